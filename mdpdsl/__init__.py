@@ -1,0 +1,54 @@
+"""A language and compiler for Markov decision processes, with certified solvers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mdpdsl.diagnostics import Diagnostic, SpecError
+    from mdpdsl.drawing.graph import to_networkx
+    from mdpdsl.drawing.picture import render
+    from mdpdsl.formats import load, loads, save
+    from mdpdsl.library import example, examples
+    from mdpdsl.model.mdp import MDP
+    from mdpdsl.solvers.solution import Solution
+    from mdpdsl.solvers.solving import solve
+
+__version__ = "0.1.0"
+__all__ = [
+    "MDP",
+    "Diagnostic",
+    "Solution",
+    "SpecError",
+    "example",
+    "examples",
+    "load",
+    "loads",
+    "render",
+    "save",
+    "solve",
+    "to_networkx",
+]
+
+# Each name is imported on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "diagnostics": ("Diagnostic", "SpecError"),
+    "drawing.graph": ("to_networkx",),
+    "drawing.picture": ("render",),
+    "formats": ("load", "loads", "save"),
+    "library": ("example", "examples"),
+    "model.mdp": ("MDP",),
+    "solvers.solution": ("Solution",),
+    "solvers.solving": ("solve",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"mdpdsl.{home}"), name)
+        raise AttributeError(f"module 'mdpdsl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

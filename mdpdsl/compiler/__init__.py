@@ -1,0 +1,37 @@
+"""From a Program to an MDP."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mdpdsl.compiler.explored import explored_mdp
+from mdpdsl.compiler.limits import Limits
+from mdpdsl.compiler.listed import listed_mdp
+from mdpdsl.diagnostics import Diagnostic, SpecError, in_reading_order
+from mdpdsl.lang.ir import Listing, Program
+from mdpdsl.model.mdp import MDP
+
+
+def compile_program(program: Program, limits: Limits) -> MDP:
+    found = list(program.diagnostics)
+    model = program.model
+    mdp = listed_mdp(model, found) if isinstance(model, Listing) else explored_mdp(model, limits, found)
+    if mdp is None:
+        raise SpecError(found)
+    objective = program.objective
+    pays = mdp.outcome_source or any(np.any(part) for part in (mdp.reward, mdp.worth, mdp.final_worth))
+    if objective.measure != "probability" and not pays:
+        hint = "`1 -> next` has probability 1 and no reward; a reward of 1 is `1 : 1 -> next`"
+        found.append(
+            Diagnostic(
+                f"every {objective.quantity} is 0, so all policies are equally good",
+                program.span,
+                hint,
+                "warning",
+            )
+        )
+    if mdp.goal is not None and not mdp.goal.any():
+        found.append(Diagnostic("no state meets this condition", program.span, None, "warning"))
+    return replace(
+        mdp, objective=objective, title=program.title, params=program.params, warnings=in_reading_order(found)
+    )

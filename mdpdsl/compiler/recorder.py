@@ -1,0 +1,140 @@
+"""The growing tensors, and code that writes choices and outcomes into them."""
+
+from mdpdsl.compiler.key_table import KeyTable
+from mdpdsl.compiler.limits import Limits
+from mdpdsl.machine.code import Buffer, Code, Procedure, Var, both, choose, either, op, require, seq, when
+from mdpdsl.machine.engine import Pause
+from mdpdsl.machine.operators import REAL, is_exact
+from mdpdsl.model.outcomes import CANCELLED
+from mdpdsl.model.states import Packing
+
+_ENDLESS = "is a variable meant to stop somewhere? "
+
+
+class Recorder:
+    """With `merge`, a choice has one edge for each target. Without, it has one for each outcome, with its reward.
+
+    What lies beyond `n_choices` and `n_edges` is never trusted, so a state can be begun again at any time.
+    """
+
+    def __init__(self, packing: Packing, action_width: int, limits: Limits, merge: bool) -> None:
+        self._limits, self._merge = limits, merge
+        self.first_choice, self.ended, self.goal, self.opponent = (
+            Buffer(t, 0) for t in ("int32", *["bool"] * 3)
+        )
+        self.worth, self.final_worth = Buffer("float64", 0), Buffer("float64", 0)
+        self.first_edge, self.choice_action, self.reward = (
+            Buffer("int32", 1),
+            Buffer("int32", 0),
+            Buffer("float64", 0),
+        )
+        self.target, self.probability, self.edge_reward = (
+            Buffer("int32", 0),
+            Buffer("float64", 0),
+            Buffer("float64", 0),
+        )
+        self.rewards_vary = Buffer("bool", 1)
+        self._latest_edge, self._latest_choice = Buffer("int32", 0), Buffer("int32", 0)
+        self.states = KeyTable(packing.width, packing.sizes[0] + 1, self._room_for_states)
+        self.actions = KeyTable(action_width, None, self._room_for_actions)
+        self.n_choices, self.n_edges, self.n_outcomes = Var(), Var(), Var()
+        self._state_first_choice, self._choice_first_edge, self._chance, self._paid = (
+            Var(),
+            Var(),
+            Var(REAL),
+            Var(REAL),
+        )
+        self._mean, self._magnitude, self._least, self._most = (Var(REAL) for _ in range(4))
+        self.open_choice = Procedure(self._open_choice())
+        self.close_choice = Procedure(self._close_choice())
+        self._record = Procedure(self._record_outcome())
+
+    def _room_for_states(self, needed: int, wanted: int) -> int:
+        room = self._limits.room("states", needed, wanted, _ENDLESS)
+        for buffer in (self.first_choice, self.ended, self.goal, self.opponent, self.worth, self.final_worth):
+            buffer.grow(room + 1)
+        self._latest_edge.grow(room)
+        return room
+
+    def _room_for_actions(self, needed: int, wanted: int) -> int:
+        self._latest_choice.grow(wanted)
+        return wanted
+
+    def _room(self, size: Code, *buffers: Buffer) -> Code:
+        def grow(used: int) -> None:
+            room = self._limits.room("edges", used + 1, max(4 * used, 4 * len(self.states), 256))
+            for buffer in buffers:
+                buffer.grow(room + (buffer is self.first_edge))
+
+        return require(size < buffers[0].room, Pause(grow), size)
+
+    def open_state(self, row: Code) -> Code:
+        return seq(
+            self.n_choices.set(self.first_choice[row]),
+            self._state_first_choice.set(self.n_choices),
+            self.n_edges.set(self.first_edge[self.n_choices]),
+            self.n_outcomes.set(0),
+        )
+
+    def close_state(self, row: Code) -> Code:
+        return self.first_choice.put(row + 1, self.n_choices)
+
+    def _open_choice(self) -> Code:
+        """Begin a choice of the action in `actions.key`. The result is whether the state has it already."""
+        action, latest, choice = Var(), Var(), self.n_choices
+        is_repeat = both(
+            (latest >= self._state_first_choice) & (latest < choice), self.choice_action[latest].eq(action)
+        )
+        return seq(
+            self._room(choice, self.choice_action, self.reward, self.first_edge),
+            action.set(self.actions.number()),
+            latest.set(self._latest_choice[action]),
+            self._latest_choice.put(action, choice),
+            self.choice_action.put(choice, action),
+            self._choice_first_edge.set(self.n_edges),
+            *(self._mean.set(0), self._magnitude.set(0), self._least.set(1.7e308), self._most.set(-1.7e308)),
+            is_repeat,
+        )
+
+    def _close_choice(self) -> Code:
+        mean: Code = self._mean
+        if not is_exact():
+            mean = choose(op("abs", mean) <= self._magnitude * CANCELLED, 0, mean)
+        varies = self._least < self._most
+        return seq(
+            when(varies, self.rewards_vary.put(0, 1)),
+            self.reward.put(self.n_choices, choose(varies, mean, self._least)),
+            self.n_choices.add(1),
+            self.first_edge.put(self.n_choices, self.n_edges),
+        )
+
+    def outcome(self, probability: Code, reward: Code) -> Code:
+        """Record an outcome whose target is in `states.key`."""
+        return seq(
+            self._chance.set(probability), self._paid.set(reward), when(self._chance > 0, self._record())
+        )
+
+    def _record_outcome(self) -> Code:
+        target, latest, edge, chance, paid = Var(), Var(), self.n_edges, self._chance, self._paid
+        append = [
+            self._room(edge, self.target, self.probability, *([] if self._merge else [self.edge_reward])),
+            self.target.put(edge, target),
+            self.probability.put(edge, chance),
+            self._latest_edge.put(target, edge) if self._merge else self.edge_reward.put(edge, paid),
+            edge.add(1),
+        ]
+        if not self._merge:
+            return seq(target.set(self.states.number()), *append)
+        is_repeat = both(
+            (latest >= self._choice_first_edge) & (latest < edge), self.target[latest].eq(target)
+        )
+        return seq(
+            target.set(self.states.number()),
+            latest.set(self._latest_edge[target]),
+            either(is_repeat, [self.probability.put(latest, self.probability[latest] + chance)], append),
+            self._mean.add(chance * paid),
+            self._magnitude.add(chance * op("abs", paid)),
+            self._least.set(op("min", self._least, paid)),
+            self._most.set(op("max", self._most, paid)),
+            self.n_outcomes.add(1),
+        )

@@ -1,0 +1,37 @@
+"""`.mdp` specs: the whole path from text to model."""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+from mdpdsl import progress
+from mdpdsl.compiler import compile_program
+from mdpdsl.compiler.limits import Limits
+from mdpdsl.diagnostics import Source, Span, SpecError
+from mdpdsl.lang.overrides import Overrides
+from mdpdsl.lang.program import read_program, room_for_trees
+from mdpdsl.machine.operators import exact_reals
+from mdpdsl.model.mdp import MDP
+
+MOST_BYTES = 500_000_000
+
+
+def compile_spec(text: str, name: str, overrides: Overrides, limits: Limits, exact: bool) -> MDP:
+    with room_for_trees(), exact_reals() if exact else nullcontext():
+        with progress.task("reading the spec"):
+            program = read_program(text, name, overrides)
+        return compile_program(program, limits)
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MOST_BYTES:
+        raise SpecError.of(
+            f"{path} is larger than {MOST_BYTES // 10**6} MB", help="describe the model with variables"
+        )
+    try:
+        return path.read_bytes().decode("utf-8")
+    except UnicodeDecodeError as error:
+        place = len(error.object[: error.start].decode("utf-8"))
+        span = Span(
+            Source(str(path), error.object[: error.start + 200].decode("utf-8", "replace")), place, place + 1
+        )
+        raise SpecError.of("this file is not UTF-8 text", span, "save it with the encoding UTF-8") from None

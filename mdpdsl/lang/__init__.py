@@ -1,0 +1,1 @@
+"""The `.mdp` language: text to syntax tree to Program, the typed IR."""

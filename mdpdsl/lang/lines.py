@@ -1,0 +1,58 @@
+"""Cuts a spec into logical lines. Each is parsed by itself, so one mistake never hides the next."""
+
+import re
+from collections.abc import Iterator
+
+from mdpdsl.diagnostics import Source, Span
+from mdpdsl.lang.syntax import KEYWORDS, OPERATOR_WORDS
+
+_STRING = r'"(?:\\.|[^"\\\n])*"|[“„][^“”"\n]*[”“"]'
+_BLANK = r"[\s\u200b\ufeff]"
+_NEXT_LINE = re.compile(rf"(?:{_BLANK}+|#.*)*+(.*)")
+_CODE = re.compile(rf'(?:[^#"“„]+|{_STRING}|["“„])*')
+_STRINGS = re.compile(_STRING)
+_WORDS = "|".join(OPERATOR_WORDS)
+_ENDS_IN_SIGN = re.compile(r"(?:[-+*/,=<>~:→⟶−–×·≤≥≠]|\.\.|(?<![0-9])%)\Z")
+_ENDS_IN_WORD = re.compile(rf"\b(?:{_WORDS}|when)\Z", re.IGNORECASE)
+# Outside expressions an operator word is a name like any other: `terminal in, out`.
+_ENDS_IN_NAME = re.compile(
+    r"(?:->|→|^state|^action|^start|^terminal|^(?:start|terminal)\s+(?!when\b).*,)\s*(?!when)\w+\Z",
+    re.IGNORECASE,
+)
+_COMPLETE = re.compile(r"(?:state|action|grid|start)\b[^>→]*:\Z|cell\s(?:.*(?:->|→))?\s*\S\Z", re.IGNORECASE)
+_STATEMENT = re.compile(rf"(?:{'|'.join(KEYWORDS)})\s+(?!(?:{_WORDS})\b)[\w\"]|\|", re.IGNORECASE)
+
+
+def logical_lines(source: Source) -> Iterator[Span]:
+    """Spans without indentation, trailing comments or blank lines."""
+    text, position = source.text, 0
+    start, end, depth, arrow = -1, 0, 0, False
+    while line := (found := _NEXT_LINE.match(text, position)) and found[1]:
+        assert found
+        position = found.end()
+        has_arrow = "->" in line.partition("#")[0]
+        # What can only begin a statement ends the one before, even if that left a bracket open.
+        if start >= 0 and (_STATEMENT.match(line) or (has_arrow and arrow)):
+            yield Span(source, start, end)
+            start = -1
+        if start < 0:
+            start, depth, arrow = found.start(1), 0, False
+        is_row = line[0] == "|"
+        if "#" in line and not is_row:
+            line = _CODE.findall(line)[0]
+        line = line.rstrip()
+        end, arrow = found.start(1) + len(line), arrow or has_arrow
+        bare = _STRINGS.sub('""', line) if '"' in line or "“" in line else line
+        if not is_row and ("(" in bare or "[" in bare or "{" in bare or depth):
+            depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
+        if is_row or (depth <= 0 and not _goes_on(bare)):
+            yield Span(source, start, end)
+            start = -1
+    if start >= 0:
+        yield Span(source, start, end)
+
+
+def _goes_on(line: str) -> bool:
+    if line[-1].isalpha():
+        return bool(_ENDS_IN_WORD.search(line, max(0, len(line) - 4))) and not _ENDS_IN_NAME.search(line)
+    return bool(_ENDS_IN_SIGN.search(line, max(0, len(line) - 2))) and not _COMPLETE.match(line)

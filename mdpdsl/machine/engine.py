@@ -1,0 +1,61 @@
+"""Runs code in the interpreter until it has cost as much as compiling would, and natively from then on."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from mdpdsl import progress
+from mdpdsl.machine.code import Code, Stop
+from mdpdsl.machine.interpreter import Interpreter, OutOfTime
+from mdpdsl.machine.operators import is_exact
+
+if TYPE_CHECKING:
+    from mdpdsl.machine.emitter import Native
+
+INTERPRETED_SECONDS = 0.04
+_COMPILE_SECONDS_PER_NODE = 2e-5
+
+
+class Pause(NamedTuple):
+    """A reason to stop that is no fault: `mend` gets the operands, makes room, and the code runs again."""
+
+    mend: Callable[..., None]
+
+
+class Engine:
+    """The code may be cut off at any call or turn of a loop and started again, and must bear that."""
+
+    def __init__(self, main: Code, busy: bool = False) -> None:
+        """`busy` says that the work is known to be large."""
+        self._main = main
+        self._interpreter: Interpreter | None = None
+        self._native: Native | None = None
+        patience = INTERPRETED_SECONDS and INTERPRETED_SECONDS + _COMPILE_SECONDS_PER_NODE * main.size
+        self._seconds = math.inf if is_exact() else 0.0 if busy else patience
+
+    def run(self) -> None:
+        while True:
+            try:
+                return self._run_once()
+            except Stop as stop:
+                if not isinstance(stop.reason, Pause):
+                    raise
+                stop.reason.mend(*stop.values)
+
+    def _run_once(self) -> None:
+        if self._seconds > 0:
+            self._interpreter = self._interpreter or Interpreter(self._main)
+            started = time.perf_counter()
+            try:
+                return self._interpreter.run(self._seconds)
+            except OutOfTime:
+                pass
+            finally:
+                self._seconds -= time.perf_counter() - started
+        if self._native is None:
+            with progress.task("compiling the model to native code"):
+                from mdpdsl.machine.emitter import Native
+
+                self._native = Native(self._main)
+        return self._native.run()

@@ -1,0 +1,1 @@
+"""Running Python functions and generated code as machine code."""

@@ -1,0 +1,98 @@
+"""A kernel's native form, kept on disk as object code.
+
+Numba builds it once. It then needs nothing of numba's to run, so later processes skip numba's import and
+start-up, which cost ten times as much as loading LLVM.
+"""
+
+import ctypes
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdpdsl import progress
+from mdpdsl.files import cache_file, written_whole
+from mdpdsl.native import llvm
+from mdpdsl.native.kernels import leaves
+from mdpdsl.native.threads import interruptible
+
+_C_TYPES = {int: ctypes.c_int64, float: ctypes.c_double, None: None}
+_LARGE = 2_000_000  # elements, past which a call may last long enough to be worth interrupting
+_building = threading.Lock()
+
+
+def compiled(function: Callable[..., Any], args: tuple[Any, ...], build: bool) -> Callable[..., Any] | None:
+    """The native form for arguments like these, or None if it would have to be built and may not be."""
+    layout = _layout(args)
+    with _building:
+        object_code = _object_code(function, args, layout, build)
+        if object_code is None:
+            return None
+        loaded = llvm.Loaded(object_code)
+    c_types: list[Any] = [_C_TYPES.get(kind, ctypes.c_void_p) for kind in layout]
+    entry = ctypes.CFUNCTYPE(_C_TYPES[function.__annotations__["return"]], *c_types)(loaded.address)
+
+    def call(*args: Any) -> Any:
+        if _layout(args) != layout:
+            raise TypeError(f"{function.__name__} takes {layout}, not {_layout(args)}")
+        flat, size = [], 0
+        for leaf in leaves(args):
+            if isinstance(leaf, np.ndarray):
+                flat.append(leaf.ctypes.data)
+                size += leaf.size
+            else:
+                flat.append(leaf if isinstance(leaf, float) else int(leaf))
+        return interruptible(lambda: entry(*flat), keep=(args, loaded)) if size > _LARGE else entry(*flat)
+
+    return call
+
+
+def _layout(args: tuple[Any, ...]) -> list[Any]:
+    return [
+        (leaf.dtype.name if leaf.ndim == 1 and leaf.flags.c_contiguous else "strided")
+        if isinstance(leaf, np.ndarray)
+        else (float if isinstance(leaf, float) else int)
+        for leaf in leaves(args)
+    ]
+
+
+def _object_code(
+    function: Callable[..., Any], args: tuple[Any, ...], layout: list[Any], build: bool
+) -> bytes | None:
+    functions = _with_helpers(function)
+    modules = {thing.__module__ for thing in (*functions, *(type(a) for a in args if isinstance(a, tuple)))}
+    recipe = repr((llvm.host(), layout, [_source_digest(module) for module in sorted(modules)]))
+    path = cache_file(f"{function.__name__}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.o")
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+            return stored[32:]
+    if not build:
+        return None
+    with progress.task(f"compiling the kernel `{function.__name__}` (once only)"):
+        from mdpdsl.native.numba_build import llvm_text
+
+        object_code = llvm.assemble(*llvm_text(functions, args))
+    with suppress(OSError), written_whole(path) as file:
+        file.write(hashlib.sha256(object_code).digest() + object_code)
+    return object_code
+
+
+def _with_helpers(function: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """The function and every plain function that it calls."""
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    return [
+        function,
+        *(f for helper in named if type(helper) is type(function) for f in _with_helpers(helper)),
+    ]
+
+
+@cache
+def _source_digest(module: str) -> str:
+    return hashlib.sha256(Path(sys.modules[module].__file__ or "").read_bytes()).hexdigest()

@@ -1,0 +1,45 @@
+"""Native calls release the GIL, so ordinary threads run them side by side."""
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+R = TypeVar("R")
+
+_WORK_PER_PART = 200_000
+_MOST_PARTS = 8
+
+
+@cache
+def _pool(process: int) -> "ThreadPoolExecutor":
+    """One for each process, because a forked child inherits no threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_PARTS), thread_name_prefix="mdpdsl")
+
+
+def interruptible(call: Callable[[], R], keep: object = None) -> R:
+    """Wait for a native call in a way that Ctrl-C can end. `keep` stays alive until the call returns."""
+    if threading.current_thread() is not threading.main_thread():
+        return call()
+    return _pool(os.getpid()).submit(lambda _: call(), keep).result()
+
+
+def parts(n: int, work: int) -> list[tuple[int, int]]:
+    """Ranges that cover 0..n. They follow the work alone, so results do not depend on the number of cores."""
+    count = 1
+    while count < _MOST_PARTS and 2 * count * _WORK_PER_PART <= work:
+        count *= 2
+    return list(pairwise(n * part // count for part in range(count + 1)))
+
+
+def each_part(call: Callable[[int, int], R], ranges: list[tuple[int, int]]) -> list[R]:
+    if len(ranges) == 1:
+        return [call(*ranges[0])]
+    return list(_pool(os.getpid()).map(call, *zip(*ranges, strict=True)))

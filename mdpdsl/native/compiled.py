@@ -55,7 +55,7 @@ def compiled(function: Callable[..., Any], args: tuple[Any, ...], build: bool) -
 
 def _layout(args: tuple[Any, ...]) -> list[Any]:
     return [
-        (leaf.dtype.name if leaf.ndim == 1 and leaf.flags.c_contiguous else "strided")
+        (leaf.dtype.str if leaf.ndim == 1 and leaf.flags.c_contiguous else "strided")
         if isinstance(leaf, np.ndarray)
         else (float if isinstance(leaf, float) else int)
         for leaf in leaves(args)
@@ -66,7 +66,7 @@ def _object_code(
     function: Callable[..., Any], args: tuple[Any, ...], layout: list[Any], build: bool
 ) -> bytes | None:
     functions = _with_helpers(function)
-    modules = {thing.__module__ for thing in (*functions, *(type(a) for a in args if isinstance(a, tuple)))}
+    modules = {thing.__module__ for thing in (*functions, *_tuple_types(args))}
     recipe = repr((llvm.host(), layout, [_source_digest(module) for module in sorted(modules)]))
     path = cache_file(f"{function.__name__}-{hashlib.sha256(recipe.encode()).hexdigest()[:20]}.o")
     with suppress(OSError):
@@ -82,6 +82,10 @@ def _object_code(
     with suppress(OSError), written_whole(path) as file:
         file.write(hashlib.sha256(object_code).digest() + object_code)
     return object_code
+
+
+def _tuple_types(args: tuple[Any, ...]) -> list[type]:
+    return [found for arg in args if isinstance(arg, tuple) for found in (type(arg), *_tuple_types(arg))]
 
 
 def _with_helpers(function: Callable[..., Any]) -> list[Callable[..., Any]]:

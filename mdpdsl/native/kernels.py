@@ -15,7 +15,7 @@ import numpy as np
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_SECONDS_PER_ELEMENT = 1.5e-7  # what plain Python takes for each element that a kernel is handed
+_SECONDS_PER_STEP = 1.5e-7  # what plain Python takes for each element that a kernel is handed
 _SECONDS_TO_LOAD = 0.04
 _SECONDS_TO_BUILD = 0.4
 
@@ -31,9 +31,16 @@ class Kernel(Generic[P, R]):
         self._native: Callable[..., R] | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._run(args, 0)
+
+    def costing(self, steps: int) -> Callable[P, R]:
+        """The kernel, for a call that may take many more steps than its arrays have elements."""
+        return lambda *args, **kwargs: self._run(args, steps)
+
+    def _run(self, args: tuple[Any, ...], steps: int) -> R:
         arrays = [leaf for leaf in leaves(args) if isinstance(leaf, np.ndarray)]
         if not any(array.dtype == object for array in arrays):
-            expected = self._passes * _SECONDS_PER_ELEMENT * sum(array.size for array in arrays)
+            expected = _SECONDS_PER_STEP * max(steps, self._passes * sum(array.size for array in arrays))
             if self._native is None and Kernel.plain_seconds + expected > _SECONDS_TO_LOAD:
                 from mdpdsl.native.compiled import compiled
 

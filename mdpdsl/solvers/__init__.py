@@ -1,0 +1,1 @@
+"""Solvers. Any method may propose values; only a certificate makes them an answer."""

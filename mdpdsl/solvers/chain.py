@@ -1,0 +1,141 @@
+"""A policy's linear system, and sweeps over it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.rows import Indices, Reals, offsets
+from mdpdsl.native.kernels import kernel
+from mdpdsl.native.threads import each_part, parts
+from mdpdsl.solvers.problem import Problem
+
+_MEMORY = 6  # rounds of sweeps that an extrapolation draws on
+
+
+class Chain(NamedTuple):
+    """v[s] = constant[s] + the sum of weight * v[target], with loops solved for.
+
+    The weights of a state and its `exit` add up to 1. Both are 0 for a state that never leaves itself.
+    """
+
+    first: Indices
+    target: Indices
+    weight: Reals
+    constant: Reals
+    exit: Reals
+
+
+def chain_of(problem: Problem, policy: Indices, ranges: list[tuple[int, int]] | None = None) -> Chain:
+    """With `ranges`, a target outside its state's range is numbered n higher."""
+    first_edge, n = problem.rows.first_edge, problem.n
+    first = offsets(np.where(policy >= 0, first_edge[policy + 1] - first_edge[policy], 0))
+    dtype = problem.reward.dtype
+    chain = Chain(
+        first,
+        np.empty(first[-1], np.int32),
+        np.empty(first[-1], dtype),
+        np.empty(n, dtype),
+        np.empty(n, dtype),
+    )
+    each_part(
+        lambda low, high: _extract(problem, policy, chain, low, high, n if ranges else 0),
+        ranges or parts(n, int(first[-1])),
+    )
+    return chain
+
+
+@kernel()
+def _extract(problem: Problem, policy: Indices, chain: Chain, low: int, high: int, shift: int) -> None:
+    rows = problem.rows
+    for s in range(low, high):
+        c = policy[s]
+        if c < 0:
+            chain.constant[s], chain.exit[s] = problem.worth[s], problem.leak + problem.discount
+            continue
+        leaving = problem.leak * 0
+        for e in range(rows.first_edge[c], rows.first_edge[c + 1]):
+            if rows.target[e] != s:
+                leaving += rows.probability[e]
+        moving = problem.leak + problem.discount * leaving
+        stretch = 1 / moving if moving > 0 else moving
+        chain.constant[s], chain.exit[s] = problem.reward[c] * stretch, problem.leak * stretch
+        for e in range(rows.first_edge[c], rows.first_edge[c + 1]):
+            t, at = rows.target[e], chain.first[s] + e - rows.first_edge[c]
+            chain.target[at] = t if low <= t < high else t + shift
+            chain.weight[at] = (
+                rows.probability[e] * problem.discount * stretch if t != s else problem.leak * 0
+            )
+
+
+class Sweeper:
+    """Gauss-Seidel sweeps over a policy's system, on threads."""
+
+    def __init__(self, problem: Problem, policy: Indices) -> None:
+        self._n = n = problem.n
+        self._ranges = parts(n, problem.rows.n_edges * n // max(problem.rows.n_choices, 1))
+        self._chain = chain = chain_of(problem, policy, self._ranges)
+        self._both = np.empty(2 * n)  # the values as they change, then as they were before the sweep
+        self.work = len(chain.target) + n
+        # Sweeps go the way in which more of the probability leads to states that are already done.
+        sample = np.arange(0, n, n // 500 + 1 | 1)
+        lean = _lean(chain, sample, len(sample), n)
+        self._ways = (1,) if lean > 0.1 else (-1,) if lean < -0.1 else (1, -1)
+
+    def sweep(self, values: Reals, times: int) -> Reals:
+        both, n = self._both, self._n
+        both[:n] = values
+        for turn in range(times):
+            if len(self._ranges) > 1:
+                both[n:] = both[:n]
+            way = self._ways[turn % len(self._ways)]
+            each_part(lambda low, high: _sweep(self._chain, both, low, high, way), self._ranges)  # noqa: B023
+        return both[:n].copy()
+
+    def converge(
+        self, values: Reals, floor: Reals, enough: float, rounds: int, length: int
+    ) -> tuple[Reals, int]:
+        """Rounds of `length` sweeps with Anderson's extrapolation between them. Also the sweeps that were made."""
+        results: list[Reals] = []
+        steps: list[Reals] = []
+        for done in range(1, rounds + 1):
+            result = self.sweep(values, length)
+            if done == 1:
+                unit = 1 / np.maximum(np.maximum(np.abs(result), np.abs(values)), floor)
+            step = (result - values) * unit
+            if not enough * length < np.abs(step).max() < 1e100:
+                break
+            results, steps = [*results[-_MEMORY:], result], [*steps[-_MEMORY:], step]
+            values = _extrapolated(results, steps)
+        return result, done * length
+
+
+def _extrapolated(results: list[Reals], steps: list[Reals]) -> Reals:
+    """The mean of the results, with weights that add up to 1, whose step is shortest."""
+    if len(results) == 1:
+        return results[0]
+    stride = len(steps[0]) // 20_000 + 1 | 1
+    sampled = np.array([step[::stride] for step in steps])
+    weights = np.linalg.lstsq((sampled[-1] - sampled[:-1]).T, sampled[-1], rcond=1e-12)[0]
+    values = results[-1].copy()
+    for weight, result in zip(weights, results, strict=False):
+        values += weight * (result - results[-1])
+    return values
+
+
+@kernel()
+def _lean(chain: Chain, sample: Indices, size: int, n: int) -> float:
+    lean = 0.0
+    for i in range(size):
+        for e in range(chain.first[sample[i]], chain.first[sample[i] + 1]):
+            lean += chain.weight[e] if chain.target[e] % n < sample[i] else -chain.weight[e]
+    return lean / size
+
+
+@kernel()
+def _sweep(chain: Chain, values: Reals, low: int, high: int, way: int) -> None:
+    for i in range(high - low):
+        s = low + i if way > 0 else high - 1 - i
+        total = chain.constant[s]
+        for e in range(chain.first[s], chain.first[s + 1]):
+            total += chain.weight[e] * values[chain.target[e]]
+        values[s] = total

@@ -1,0 +1,248 @@
+"""What can be said of a problem from its edges alone. `allowed` is a mask of the choices that count."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.model.rows import Indices, Mask, Rows, offsets, where
+from mdpdsl.native.kernels import kernel
+
+
+class _Backward(NamedTuple):
+    """The choices that lead to state t are `choice[first[t]]` up to `choice[first[t + 1]]`."""
+
+    first: Indices
+    choice: Indices
+    owner: Indices
+
+
+class Attraction(NamedTuple):
+    states: Indices  # those that can reach the goal, nearest first
+    choice: Indices  # for each of them outside the goal, one that may get nearer; else -1
+    reaches: Mask
+
+
+class Components(NamedTuple):
+    """Strongly connected components, numbered so that edges only ever lead to a lower or equal number."""
+
+    number: Indices
+    finished: Indices  # the states in depth-first post-order
+
+
+class EndComponents(NamedTuple):
+    """The largest sets of states that a policy can stay in, and go round, for ever."""
+
+    number: Indices  # -1 for a state in none
+    inside: Mask  # the choices that stay within their component
+
+    @property
+    def total(self) -> int:
+        return int(self.number.max(initial=-1)) + 1
+
+
+class Graph:
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.n = rows, rows.n_states
+
+    @cached_property
+    def owner(self) -> Indices:
+        return self.rows.owners()
+
+    @cached_property
+    def _backward(self) -> _Backward:
+        first = np.zeros(self.n + 2, np.int32)
+        choice = np.empty(self.rows.n_edges, np.int32)
+        _reverse(self.rows, self.n, first, choice)
+        return _Backward(first, choice, self.owner)
+
+    def everything(self) -> Mask:
+        return np.ones(self.rows.n_choices, bool)
+
+    def states_with(self, choices: Mask) -> Mask:
+        return np.asarray(np.diff(offsets(choices)[self.rows.first_choice]) > 0)
+
+    def first_of(self, choices: Mask) -> Indices:
+        """For each state the first of these choices that it has, or -1."""
+        first, listed = np.full(self.n, -1, np.int32), where(choices)[::-1]
+        first[self.owner[listed]] = listed
+        return first
+
+    def leaving(self, groups: Indices) -> Mask:
+        """The choices with an edge into another group than their state's."""
+        leaves = np.zeros(self.rows.n_choices, bool)
+        _mark_leaving(self.rows, self.n, groups, leaves)
+        return leaves
+
+    @cached_property
+    def _moves(self) -> Mask:
+        return self.leaving(np.arange(self.n, dtype=np.int32))
+
+    def attract(self, goal: Mask, allowed: Mask) -> Attraction:
+        """Who can reach the goal with a probability above 0."""
+        queue, choice, reaches = np.resize(where(goal), self.n), np.full(self.n, -1, np.int32), goal.copy()
+        size = int(np.count_nonzero(goal))
+        if size:
+            size = _attract(self._backward, allowed, reaches, choice, queue, size)
+        return Attraction(queue[:size], choice, reaches)
+
+    def avoiding(self, doomed: Mask, allowed: Mask, safe: Mask) -> tuple[Mask, Mask]:
+        """The states, and the choices, that can keep clear of the doomed states for ever.
+
+        A state with no choice left is doomed too, unless it is `safe`.
+        """
+        allowed = allowed & ~doomed[self.owner]
+        left = np.diff(offsets(allowed)[self.rows.first_choice]) + safe.astype(np.int32)
+        doomed = doomed | (left == 0)
+        if doomed.any() and allowed.any():
+            _prune(
+                self._backward, allowed, left, np.resize(where(doomed), self.n), int(np.count_nonzero(doomed))
+            )
+        return ~doomed & (left > 0), allowed
+
+    def surely(self, goal: Mask) -> tuple[Attraction, Mask]:
+        """Who can reach the goal with probability 1, and the choices that keep that possible."""
+        allowed, able = self.everything(), np.ones(self.n, bool)
+        while not (attraction := self.attract(goal, allowed)).reaches[able].all():
+            # A state that can only wait is doomed at once, and not a round later.
+            able, moving = self.avoiding(~attraction.reaches, allowed & self._moves, safe=goal)
+            allowed = moving | (~self._moves & able[self.owner])
+        return attraction, allowed
+
+    def components(self, allowed: Mask) -> Components:
+        found = Components(np.full(self.n, -1, np.int32), np.empty(self.n, np.int32))
+        _tarjan(self.rows, self.n, allowed, found, _Search(*np.zeros((6, self.n), np.int32)))
+        return found
+
+    def end_components(self, allowed: Mask) -> EndComponents:
+        nobody = np.zeros(self.n, bool)
+        number, inside = np.arange(self.n, dtype=np.int32), allowed & self._moves
+        while inside.any():
+            number = self.components(inside).number
+            leaves = inside & self.leaving(number)
+            if not leaves.any():
+                break
+            _, inside = self.avoiding(nobody, inside & ~leaves, safe=nobody)
+            number = np.arange(self.n, dtype=np.int32)
+        inside |= allowed & ~self.leaving(number)
+        members = self.states_with(inside)
+        compact = np.full(self.n, -1, np.int32)
+        compact[members] = np.unique(number[members], return_inverse=True)[1]
+        return EndComponents(compact, inside)
+
+
+@kernel(passes=2)
+def _reverse(rows: Rows, n: int, first: Indices, choice: Indices) -> None:
+    n_choices = rows.first_choice[n]
+    for e in range(rows.first_edge[n_choices]):
+        first[rows.target[e] + 2] += 1
+    for t in range(n):
+        first[t + 2] += first[t + 1]
+    for c in range(n_choices):
+        for e in range(rows.first_edge[c], rows.first_edge[c + 1]):
+            t = rows.target[e]
+            choice[first[t + 1]] = c
+            first[t + 1] += 1
+
+
+@kernel()
+def _mark_leaving(rows: Rows, n: int, groups: Indices, leaves: Mask) -> None:
+    for s in range(n):
+        for c in range(rows.first_choice[s], rows.first_choice[s + 1]):
+            for e in range(rows.first_edge[c], rows.first_edge[c + 1]):
+                if groups[rows.target[e]] != groups[s]:
+                    leaves[c] = True
+                    break
+
+
+@kernel()
+def _attract(
+    backward: _Backward, allowed: Mask, reaches: Mask, choice: Indices, queue: Indices, size: int
+) -> int:
+    head = 0
+    while head < size:
+        t = queue[head]
+        head += 1
+        for i in range(backward.first[t], backward.first[t + 1]):
+            c = backward.choice[i]
+            s = backward.owner[c]
+            if not reaches[s] and allowed[c]:
+                reaches[s] = True
+                choice[s] = c
+                queue[size] = s
+                size += 1
+    return size
+
+
+@kernel()
+def _prune(backward: _Backward, allowed: Mask, left: Indices, stack: Indices, size: int) -> None:
+    while size > 0:
+        size -= 1
+        t = stack[size]
+        for i in range(backward.first[t], backward.first[t + 1]):
+            c = backward.choice[i]
+            if allowed[c]:
+                allowed[c] = False
+                s = backward.owner[c]
+                left[s] -= 1
+                if left[s] == 0:
+                    stack[size] = s
+                    size += 1
+
+
+class _Search(NamedTuple):
+    visit: Indices  # by state: when it was first seen, from 1
+    waiting: Indices  # states that are seen but in no component yet
+    state: Indices  # this and the rest by depth
+    choice: Indices
+    edge: Indices
+    lowest: Indices
+
+
+@kernel(passes=2)
+def _tarjan(rows: Rows, n: int, allowed: Mask, found: Components, search: _Search) -> None:
+    n_seen = n_waiting = n_finished = n_components = 0
+    for root in range(n):
+        depth, entering = -1, (-1 if search.visit[root] else root)
+        while entering >= 0 or depth >= 0:
+            if entering >= 0:
+                depth += 1
+                n_seen += 1
+                search.visit[entering] = n_seen
+                search.waiting[n_waiting] = entering
+                n_waiting += 1
+                search.state[depth] = entering
+                search.choice[depth] = rows.first_choice[entering]
+                search.edge[depth] = rows.first_edge[rows.first_choice[entering]]
+                search.lowest[depth] = n_seen
+                entering = -1
+            s, c, e, lowest = (
+                search.state[depth],
+                search.choice[depth],
+                search.edge[depth],
+                search.lowest[depth],
+            )
+            while entering < 0 and c < rows.first_choice[s + 1]:
+                if e == rows.first_edge[c + 1] or not allowed[c]:
+                    c += 1
+                    e = rows.first_edge[c]
+                    continue
+                t = rows.target[e]
+                e += 1
+                if search.visit[t] == 0:
+                    entering = t
+                elif search.visit[t] < lowest and found.number[t] < 0:
+                    lowest = search.visit[t]
+            if entering >= 0:
+                search.choice[depth], search.edge[depth], search.lowest[depth] = c, e, lowest
+                continue
+            found.finished[n_finished] = s
+            n_finished += 1
+            depth -= 1
+            if lowest < search.visit[s]:
+                search.lowest[depth] = min(search.lowest[depth], lowest)
+                continue
+            while found.number[s] < 0:
+                n_waiting -= 1
+                found.number[search.waiting[n_waiting]] = n_components
+            n_components += 1

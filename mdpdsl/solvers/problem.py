@@ -1,0 +1,132 @@
+"""The plain form that every objective is reduced to, and what a solver returns for it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mdpdsl.model.rows import Indices, Mask, Reals, Rows, offsets, where
+
+EPSILON = 2.0**-52
+NEGLIGIBLE = 1e-300  # a value below this counts as 0
+NO_CHOICE = -1
+
+
+class Problem(NamedTuple):
+    """Maximise the expected total of rewards. A state with no choice is worth its `worth`.
+
+    The numbers are floats, decimals or fractions, all of one type. A choice's own state takes whatever
+    probability its other edges leave, so `1 - p` is never formed.
+    """
+
+    rows: Rows
+    reward: Reals
+    doubt: Reals  # how far each reward may be from the truth
+    worth: Reals
+    discount: Any
+    leak: Any  # 1 - discount, without the rounding of that subtraction
+    epsilon: Any  # twice the relative error of one operation
+
+    @property
+    def n(self) -> int:
+        return self.rows.n_states
+
+    @property
+    def ends(self) -> Mask:
+        return np.asarray(self.rows.first_choice[1:] == self.rows.first_choice[:-1])
+
+    @property
+    def is_float(self) -> bool:
+        return isinstance(self.epsilon, float)
+
+    def number(self, value: float) -> Any:
+        return type(self.epsilon)(value)
+
+    def zeros(self, length: int) -> Reals:
+        return np.zeros(length, self.reward.dtype)
+
+    def negated(self) -> "Problem":
+        return self._replace(reward=-self.reward, worth=-self.worth)
+
+    def paying(self, reward: Reals, worth: Reals | None = None) -> "Problem":
+        """The same transitions with other rewards."""
+        return self._replace(
+            reward=reward, doubt=self.zeros(len(reward)), worth=self.zeros(self.n) if worth is None else worth
+        )
+
+    def rebuilt(self, counts: Indices, choices: Indices, renamed: Indices, worth: Reals) -> "Problem":
+        """New states with so many of the given choices each. An old target t becomes `renamed[t]`."""
+        doubt = self.doubt[choices] if self.doubt.any() else self.zeros(len(choices))
+        rows = self.rows.rebuilt(offsets(counts), choices, renamed)
+        return self._replace(rows=rows, reward=self.reward[choices], doubt=doubt, worth=worth)
+
+    def keeping(self, kept: Mask) -> tuple["Problem", Indices]:
+        """The same states with only some of the choices, and which those were."""
+        counts = np.diff(offsets(kept)[self.rows.first_choice])
+        choices = where(kept)
+        return self.rebuilt(counts, choices, np.arange(self.n, dtype=np.int32), self.worth), choices
+
+    def chosen(self, policy: Indices) -> Mask:
+        mask = np.zeros(self.rows.n_choices, bool)
+        mask[policy[policy >= 0]] = True
+        return mask
+
+    def floor(self) -> Any:
+        """What a value near zero is measured against: where signs mix, the smallest payment that is no rounding."""
+        payments = (self.reward, self.worth)
+        if not all(any(np.any(sign * part > 0) for part in payments) for sign in (1, -1)):
+            return self.number(NEGLIGIBLE)
+        sizes = np.abs(np.concatenate(payments))
+        sizes = sizes[sizes > 0]
+        # The lower quartile stands for an ordinary payment, however many penalties there are.
+        ordinary = np.partition(sizes, len(sizes) // 4)[len(sizes) // 4]
+        return sizes[sizes > 64 * self.number(EPSILON) * ordinary].min()
+
+
+class Answer(NamedTuple):
+    """The optimum, and what the policy earns, are both within `error` of `values + residue`."""
+
+    values: Reals
+    residue: Reals  # what rounding cut from the values
+    error: Reals
+    policy: Indices  # a choice for each state
+
+    def excess(self, tolerance: float, floor: Any) -> float:
+        """How many times too wide the worst bound is."""
+        wide = self.error > NEGLIGIBLE
+        with np.errstate(over="ignore"):
+            return (
+                float(np.max(self.error[wide] / np.maximum(np.abs(self.values[wide]), floor), initial=0))
+                / tolerance
+            )
+
+    def through(self, states: Indices | slice, choices: Indices) -> "Answer":
+        """The answer for an outer problem, whose state i is `states[i]` here, and whose `choices[c]` is c."""
+        policy = np.append(choices, np.int32(NO_CHOICE))[self.policy[states]]
+        return Answer(self.values[states], self.residue[states], self.error[states], policy)
+
+    def negated(self) -> "Answer":
+        return self._replace(values=0 - self.values, residue=-self.residue)
+
+
+class Demand(NamedTuple):
+    tolerance: float
+    floor: Any
+    insist: bool = True  # whether to go beyond floats where they fall short
+
+    def tighter(self, factor: float) -> "Demand":
+        return self._replace(tolerance=self.tolerance / factor)
+
+    def met_by(self, answer: Answer) -> bool:
+        return answer.excess(self.tolerance, self.floor) <= 1
+
+
+# A solver keeps its work, so that asking again for a tighter tolerance goes on from where it was.
+Solver: TypeAlias = Callable[[Demand], Answer]
+
+
+def sum_of(values: Reals, correction: Reals) -> tuple[Reals, Reals]:
+    """The rounded sum and exactly what the rounding lost (Knuth's two-sum)."""
+    total = values + correction
+    part = total - values
+    return total, (values - (total - part)) + (correction - part)

@@ -1,0 +1,245 @@
+"""What `solve` returns."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdpdsl import progress
+from mdpdsl.diagnostics import CallError
+from mdpdsl.model.mdp import MDP
+from mdpdsl.model.rows import Indices, Mask, Reals, run_members, run_numbers, run_reduce, run_sums
+from mdpdsl.solvers.findings import infinity_notes, start_estimate
+from mdpdsl.solvers.horizon import Induction, as_answer
+from mdpdsl.solvers.methods import Method
+from mdpdsl.solvers.posing import Posed
+from mdpdsl.solvers.problem import EPSILON, Answer, Demand, Solver
+from mdpdsl.text import number
+
+TIE = 1e-11  # Q-values this close, relatively, cannot be told apart
+_BIAS_TIE = 1e-8
+_PAD = 8 * EPSILON  # keeps the bounds clear of the rounding of a spec's decimals
+
+
+class StateResult(NamedTuple):
+    state: str
+    value: Any
+    bounds: tuple[Any, Any]
+    action: str | None
+    best: list[str]
+    q: dict[str, Any]
+    bias: Any = None
+
+
+class Choices(NamedTuple):
+    """The choices of some states, each state's in a run."""
+
+    first: Indices
+    number: Indices
+    q: Reals
+    is_best: Mask
+
+
+class Solution:
+    """Arrays are in the order of `mdp.states`. With a horizon they are those of the first step."""
+
+    def __init__(self, posed: Posed, answer: Answer, solver: Solver, demand: Demand, method: Method) -> None:
+        self._posed, self._raw, self._solver, self._demand, self._method = (
+            posed,
+            answer,
+            solver,
+            demand,
+            method,
+        )
+        self.mdp: MDP = posed.mdp
+        self.method, self.tolerance = method.name, demand.tolerance
+        self._answer = posed.restored(answer, has_steps=self.mdp.horizon != 0)
+        self._start = start_estimate(self.mdp, self._answer)
+        self.values: Reals = self._answer.values
+        self.choices: Indices = self._answer.policy
+        self.start_value: Any = self._start.values.item()
+        low, high = self._bounds(self._start)[0].tolist()
+        self.start_bounds: tuple[Any, Any] = (low, high)
+        self.certified: bool = demand.met_by(answer) and demand.met_by(self._start)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader should know: a method that handed over, infinite values, or bounds that are too wide."""
+        notes = [*self._method.notes, *infinity_notes(self.mdp, self._answer)]
+        if not self.certified:
+            worst = max(found.excess(1, self._demand.floor) for found in (self._answer, self._start))
+            reached = f"only to {worst:.1e}" if worst < math.inf else "to no finite width"
+            reason = (
+                "the two players' strategies do not pin the value down"
+                if self._posed.is_game
+                else "the model mixes too slowly, or its rewards cancel too finely, for floating point"
+            )
+            notes.append(
+                f"the bounds could be proved {reached}, and not to the tolerance of {self.tolerance:g}: {reason}"
+            )
+        return notes
+
+    @cached_property
+    def policy(self) -> Indices:
+        """Each state's action, as an index into `mdp.actions`; -1 where there is none."""
+        return np.append(self.mdp.choice_action, np.int32(-1))[self.choices]
+
+    @cached_property
+    def bounds(self) -> Reals:
+        """A low and a high bound for each state."""
+        return self._bounds(self._answer)
+
+    def _bounds(self, answer: Answer) -> Reals:
+        values, width = answer.values, answer.error + np.abs(answer.residue)
+        if values.dtype != object:
+            width = np.where(width > 0, width + _PAD * np.abs(values), 0)
+        bounds = np.column_stack([values - width, values + width])
+        return np.clip(bounds, 0, 1) if self.mdp.objective.measure == "probability" else bounds
+
+    @cached_property
+    def bias(self) -> Reals | None:
+        """For an average: what the policy collects from each state beyond its mean per step."""
+        if self.mdp.objective.measure != "average":
+            return None
+        from mdpdsl.solvers.average import bias_of
+
+        bias = bias_of(self._posed.problem, self._raw.policy, self._raw.values, self._demand)
+        return bias if self.mdp.objective.maximize else 0 - bias
+
+    @cached_property
+    def q(self) -> Reals:
+        """`q[s, a]`, and NaN where the state does not offer the action."""
+        mdp = self.mdp
+        table = np.full((mdp.n_states, mdp.n_actions), np.nan, self.values.dtype)
+        if mdp.horizon != 0:
+            table[mdp.rows.owners(), mdp.choice_action] = self._q_values(
+                np.arange(mdp.n_states, dtype=np.int32)
+            )[2]
+        return table
+
+    @cached_property
+    def following(self) -> Answer:
+        """The values that a Q-value looks ahead to: with a horizon, those with one step fewer."""
+        if isinstance(self._solver, Induction):
+            return self._posed.restored(as_answer(self._solver.following))
+        return self._answer
+
+    def _q_values(self, states: Indices) -> tuple[Indices, Indices, Reals, Reals]:
+        """The offsets and numbers of these states' choices, their Q-values, and how far each may be off."""
+        mdp, ahead = self.mdp, self.following
+        choices, first = run_members(mdp.rows.first_choice, states)
+        edges, first_edge = run_members(mdp.rows.first_edge, choices)
+        chance, target = mdp.rows.probability[edges], mdp.rows.target[edges]
+        reward = mdp.reward[choices] * (mdp.objective.measure == "total")
+        with np.errstate(invalid="ignore"):
+            q = reward + mdp.objective.discount * run_sums(chance * ahead.values[target], first_edge)
+        error = mdp.objective.discount * run_sums(chance * ahead.error[target], first_edge)
+        if mdp.objective.measure == "probability" and mdp.goal is not None:
+            arrived = mdp.goal[states][run_numbers(first)]
+            q, error = np.where(arrived, 1, q), np.where(arrived, 0, error)
+        if q.dtype != object:
+            size = np.abs(reward) + mdp.objective.discount * run_sums(
+                chance * np.abs(ahead.values[target]), first_edge
+            )
+            error = np.where(np.isfinite(q), error + TIE / 2 * size, 0)
+        return first, choices, q, error
+
+    def _candidates(self, states: Indices) -> Choices:
+        """`is_best` marks the choices that the present bounds cannot tell from the best."""
+        first, choices, q, error = self._q_values(states if self.mdp.horizon != 0 else states[:0])
+        if self.mdp.horizon == 0:
+            return Choices(np.zeros(len(states) + 1, np.int32), choices, q, np.zeros(0, bool))
+        owner = run_numbers(first)
+        sign = self.mdp.objective.sign * np.where(self._posed.minimizer[states], -1, 1)[owner]
+        score = np.where(q == q, sign * q, -math.inf)
+        is_best = score + error >= run_reduce(np.maximum, score - error, first, 0)[owner]
+        if self.bias is not None:
+            edges, first_edge = run_members(self.mdp.rows.first_edge, choices)
+            ahead = run_sums(
+                self.mdp.rows.probability[edges] * self.bias[self.mdp.rows.target[edges]], first_edge
+            )
+            now = (self.values + self.bias)[states][owner]
+            spare = (
+                0
+                if q.dtype == object
+                else _BIAS_TIE * (np.abs(now) + np.abs(ahead) + np.abs(self.values[states][owner]))
+            )
+            is_best &= sign * (self.mdp.reward[choices] + ahead - now) >= -spare
+        return Choices(first, choices, q, is_best | (choices == self.choices[states][owner]))
+
+    @cached_property
+    def refined(self) -> "Solution":
+        """The same solution with its bounds as tight as floats allow, as telling ties apart needs."""
+        demand = self._demand._replace(tolerance=TIE / 10, insist=False)
+        if demand.met_by(self._raw) or isinstance(self._solver, Induction) or not self.certified:
+            return self
+        with progress.task("telling ties apart"), np.errstate(over="ignore", invalid="ignore"):
+            answer = self._solver(demand)
+        if answer.excess(1, demand.floor) >= self._raw.excess(1, demand.floor):
+            return self
+        finer = Solution(self._posed, answer, self._solver, self._demand, self._method)
+        finer.refined = finer
+        return finer
+
+    def deciding(self, states: Indices) -> "Solution":
+        """This solution, or its refinement if some of these states have rival actions."""
+        choices = self._candidates(states)
+        return self.refined if np.any(run_sums(choices.is_best.astype(np.int32), choices.first) > 1) else self
+
+    def results(self, states: Sequence[int] | NDArray[Any] | None = None) -> Iterator[StateResult]:
+        """All there is to say of these states, or of every state."""
+        numbers = (
+            np.arange(self.mdp.n_states, dtype=np.int32) if states is None else np.asarray(states, np.int32)
+        )
+        source, actions = self.deciding(numbers), np.array([*self.mdp.actions, None], object)
+        for start in range(0, len(numbers), 20_000):
+            batch = numbers[start : start + 20_000]
+            first, choices, q, is_best = source._candidates(batch)
+            names, qs = actions[self.mdp.choice_action[choices]].tolist(), q.tolist()
+            best, first_best = (
+                actions[self.mdp.choice_action[choices[is_best]]].tolist(),
+                np.append(0, np.cumsum(is_best))[first].tolist(),
+            )
+            bias = [None] * len(batch) if source.bias is None else source.bias[batch].tolist()
+            columns = (
+                source.values[batch].tolist(),
+                source.bounds[batch].tolist(),
+                actions[source.policy[batch]].tolist(),
+            )
+            offsets = first.tolist()
+            for i, (name, value, (low, high), action) in enumerate(
+                zip(self.mdp.states.names(batch), *columns, strict=True)
+            ):
+                run = slice(offsets[i], offsets[i + 1])
+                ties = best[first_best[i] : first_best[i + 1]]
+                yield StateResult(
+                    name,
+                    value,
+                    (low, high),
+                    action,
+                    ties,
+                    dict(zip(names[run], qs[run], strict=True)),
+                    bias[i],
+                )
+
+    def __getitem__(self, state: str | int) -> StateResult:
+        """By name, or by position in `mdp.states`."""
+        index = self.mdp.states.index(state) if isinstance(state, str) else range(self.mdp.n_states)[state]
+        return next(self.results([index]))
+
+    def steps(self) -> Iterator[tuple[int, Reals, Indices]]:
+        """With a horizon: the steps left, the values and the policy, from 1 step left up to the first step."""
+        if not isinstance(self._solver, Induction):
+            raise CallError.of("the model has no horizon, so its policy is the same at every step")
+        for left, stage in enumerate(self._solver.stages()):
+            if left:
+                answer = self._posed.restored(as_answer(stage))
+                yield left, answer.values, np.append(self.mdp.choice_action, np.int32(-1))[answer.policy]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Solution: start value {number(self.start_value)}{'' if self.certified else ', not certified'}>"
+        )

@@ -1,0 +1,39 @@
+"""Solving a policy's system with SuperLU, for large models that mix slowly but have small separators."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import splu
+
+from mdpdsl.model.rows import Reals, inverse
+from mdpdsl.native.threads import interruptible
+from mdpdsl.solvers.chain import Chain
+
+_WIDEST = 5000  # a separator wider than this would fill gigabytes
+
+
+def _weights(chain: Chain) -> "sparse.csr_array[np.float64]":
+    return sparse.csr_array((chain.weight, chain.target, chain.first), shape=(len(chain.exit),) * 2)
+
+
+def estimated_work(chain: Chain) -> float:
+    """In the time of edges swept. The bandwidth, with hubs left out, stands for the widest separator."""
+    n, weights = len(chain.exit), _weights(chain)
+    pattern = (weights + weights.T).tocsr()
+    ordinary = np.flatnonzero(np.diff(pattern.indptr) <= 10 * (pattern.nnz // n + 1))
+    pattern = pattern[ordinary][:, ordinary]
+    position, edges = inverse(reverse_cuthill_mckee(pattern, symmetric_mode=True)), pattern.tocoo()
+    width = int(np.abs(position[edges.row] - position[edges.col]).max(initial=0)) + n - len(ordinary)
+    return np.inf if width > _WIDEST else 2.0 * width**3 + 3000.0 * n
+
+
+def solved(chain: Chain) -> Reals | None:
+    system = (sparse.eye_array(len(chain.exit)) - _weights(chain)).tocsc()
+    try:
+        # The matrix is diagonally dominant, so it needs no pivoting, and a symmetric ordering fills least.
+        factors = interruptible(
+            lambda: splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        )
+    except (RuntimeError, MemoryError):
+        return None
+    return np.asarray(factors.solve(chain.constant))

@@ -1,0 +1,103 @@
+"""Certified answers to a problem in sweep order: propose, try to prove, and go on until the proof is tight."""
+
+import math
+
+import numpy as np
+
+from mdpdsl import progress
+from mdpdsl.model.rows import Indices, Reals
+from mdpdsl.solvers.bellman import shifted
+from mdpdsl.solvers.certificate import error_bound, ready_shape, solved_shape
+from mdpdsl.solvers.iteration import Iteration
+from mdpdsl.solvers.methods import AUTO, METHODS, Method
+from mdpdsl.solvers.precision import with_more_digits
+from mdpdsl.solvers.problem import Answer, Demand, Problem, sum_of
+
+_HOPELESS_SHAPE = 1e4  # times too wide, past which a better shape is cheaper than better values
+
+
+class TransientSolver:
+    """For a problem with a discount, or in which every policy that never ends loses without bound."""
+
+    def __init__(self, problem: Problem, blocks: Indices, method: Method) -> None:
+        self._problem, self._blocks, self._method = problem, blocks, method
+        self._iteration: Iteration | None = None
+        self._base: Reals | None = None  # once floats run out of digits, the iteration corrects these values
+        self._shape: Reals | None = None
+        self._best: Answer | None = None
+        self._enough = math.inf
+        self._can_go_on = True
+
+    def __call__(self, demand: Demand) -> Answer:
+        problem = self._problem
+        if self._iteration is None:
+            floor = np.full(
+                problem.n, demand.floor if problem.epsilon else problem.number(1), problem.reward.dtype
+            )
+            self._iteration = METHODS[self._method.name if problem.is_float else AUTO](
+                problem, self._blocks, floor
+            )
+        self._enough = min(self._enough, demand.tolerance / 100)
+        while self._best is None or (self._can_go_on and not demand.met_by(self._best)):
+            self._advance(self._iteration, demand)
+        self._best = with_more_digits(
+            problem, demand, self._best, lambda fine, d: TransientSolver(fine, self._blocks, Method())(d)
+        )
+        return self._best
+
+    def _advance(self, iteration: Iteration, demand: Demand) -> None:
+        converged = iteration.run(self._enough)
+        is_named = type(iteration) is not Iteration
+        if is_named and not converged:
+            self._method.hand_over("cannot reach the tolerance in reasonable time")
+            self._iteration = Iteration(self._problem, self._blocks, iteration.estimate.floor)
+            return
+        with progress.task("checking the bounds"), np.errstate(over="ignore", invalid="ignore"):
+            answer = self._judged(iteration, demand)
+        excess = answer.excess(demand.tolerance, demand.floor)
+        if self._best is None or excess <= self._best.excess(demand.tolerance, demand.floor):
+            self._best = answer
+        if excess <= 1:
+            return
+        if converged and iteration.change > 0 and self._enough > 1e-40:
+            self._enough = iteration.change / (2 * min(excess, 1e4))
+        elif converged and self._base is None and self._problem.is_float:
+            if demand.insist:
+                self._method.hand_over("stops short of the tolerance")
+            self._base = answer.values
+            floor = np.maximum(np.abs(answer.values), demand.floor)
+            self._iteration = iteration.successor(shifted(self._problem, answer.values), floor)
+            self._enough, self._shape = min(self._enough, 1e-16), None
+        else:
+            self._can_go_on = False
+
+    def _judged(self, iteration: Iteration, demand: Demand) -> Answer:
+        problem, (found, policy, *_) = iteration.problem, iteration.estimate
+        values, residue = (
+            (found.copy(), problem.zeros(problem.n)) if self._base is None else sum_of(self._base, found)
+        )
+        best = Answer(
+            values,
+            residue,
+            np.where(problem.ends, 0, problem.number(math.inf) if problem.epsilon else math.inf),
+            policy.copy(),
+        )
+        if problem.ends.all() or (not problem.epsilon and iteration.change == 0):
+            return best._replace(error=problem.zeros(problem.n))
+        if not problem.epsilon or np.any((policy < 0) & ~problem.ends):
+            return best
+
+        def attempt(shape: Reals | None) -> float:
+            nonlocal best
+            error = None if shape is None else error_bound(problem, found, policy, shape)
+            if error is not None:
+                best = best._replace(error=np.minimum(best.error, error))
+            return best.excess(demand.tolerance, demand.floor)
+
+        excess = attempt(
+            ready_shape(self._problem, values, demand.floor) if self._shape is None else self._shape
+        )
+        if excess > (_HOPELESS_SHAPE if iteration.change > 0 else 1):
+            self._shape = solved_shape(iteration, np.maximum(np.abs(values), demand.floor))
+            attempt(self._shape)
+        return best

@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from mdpdsl.diagnostics import Diagnostic, SpecError
     from mdpdsl.drawing.graph import to_networkx
     from mdpdsl.drawing.picture import render
+    from mdpdsl.evaluating import evaluate
     from mdpdsl.formats import load, loads, save
     from mdpdsl.library import example, examples
     from mdpdsl.model.mdp import MDP
+    from mdpdsl.solvers.evaluation import Evaluation
     from mdpdsl.solvers.solution import Solution
     from mdpdsl.solvers.solving import solve
 
@@ -17,8 +19,10 @@ __version__ = "0.1.0"
 __all__ = [
     "MDP",
     "Diagnostic",
+    "Evaluation",
     "Solution",
     "SpecError",
+    "evaluate",
     "example",
     "examples",
     "load",
@@ -34,9 +38,11 @@ _HOMES = {
     "diagnostics": ("Diagnostic", "SpecError"),
     "drawing.graph": ("to_networkx",),
     "drawing.picture": ("render",),
+    "evaluating": ("evaluate",),
     "formats": ("load", "loads", "save"),
     "library": ("example", "examples"),
     "model.mdp": ("MDP",),
+    "solvers.evaluation": ("Evaluation",),
     "solvers.solution": ("Solution",),
     "solvers.solving": ("solve",),
 }

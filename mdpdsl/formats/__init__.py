@@ -41,11 +41,15 @@ def loads(
 
 def save(mdp: MDP, path: StrPath) -> tuple[Diagnostic, ...]:
     """Write a model whole, or not at all. The result holds notes on what the file leaves out."""
-    if Path(path).suffix.lower() != ".npz":
-        raise CallError.of(f"cannot write a model as `{Path(path).name}`", help="the name must end in `.npz`")
+    check_writable(path)
     from mdpdsl.formats.npz import write_npz
 
     return write_npz(mdp, path)
+
+
+def check_writable(path: StrPath) -> None:
+    if Path(path).suffix.lower() != ".npz":
+        raise CallError.of(f"cannot write a model as `{Path(path).name}`", help="the name must end in `.npz`")
 
 
 def _settings(

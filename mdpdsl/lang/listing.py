@@ -1,5 +1,6 @@
 """Checks a model of named states, and lists its edges."""
 
+from collections.abc import Callable
 from typing import Any
 
 from mdpdsl.diagnostics import Diagnostic, Span, SpecError
@@ -252,17 +253,17 @@ class ListingChecker:
         return starts
 
     def _members(self, node: Node) -> set[int]:
-        """The states that a condition such as `won or drawn` picks."""
-        if node.kind in ("NAME", "STRING", "NUMBER", "sign"):
-            text = unquoted(node) if node.kind != "sign" else node.span.text.replace(" ", "")
-            return {self._find(text, node.span)}
-        if node.kind not in ("group", "not", "disjunction", "conjunction"):
-            raise SpecError.of(
-                "with named states, a condition is a list of names",
-                node.span,
-                "write `won or drawn`, or `not lost`",
-            )
-        parts = each_of(self._members, node.args)
-        if node.kind == "not":
-            return set(range(len(self._listing.states))) - parts[0]
-        return set.intersection(*parts) if node.kind == "conjunction" else set.union(*parts)
+        return members(node, self._find, len(self._listing.states))
+
+
+def members(node: Node, find: Callable[[str, Span], int], n_states: int) -> set[int]:
+    """The states that a condition such as `won or drawn` picks."""
+    if node.kind in ("NAME", "STRING", "NUMBER", "sign"):
+        return {find(unquoted(node) if node.kind != "sign" else node.span.text.replace(" ", ""), node.span)}
+    if node.kind not in ("group", "not", "disjunction", "conjunction"):
+        hint = "write `won or drawn`, or `not lost`"
+        raise SpecError.of("with no variables to test, a condition is a list of states", node.span, hint)
+    parts = each_of(lambda part: members(part, find, n_states), node.args)
+    if node.kind == "not":
+        return set(range(n_states)) - parts[0]
+    return set.intersection(*parts) if node.kind == "conjunction" else set.union(*parts)

@@ -70,14 +70,18 @@ def _extract(problem: Problem, policy: Indices, chain: Chain, low: int, high: in
 class Sweeper:
     """Gauss-Seidel sweeps over a policy's system, on threads."""
 
-    def __init__(self, problem: Problem, policy: Indices) -> None:
-        self._n = n = problem.n
-        self._ranges = parts(n, problem.rows.n_edges * n // max(problem.rows.n_choices, 1))
-        self._chain = chain = chain_of(problem, policy, self._ranges)
+    @classmethod
+    def of(cls, problem: Problem, policy: Indices) -> "Sweeper":
+        ranges = parts(problem.n, problem.rows.n_edges * problem.n // max(problem.rows.n_choices, 1))
+        return cls(chain_of(problem, policy, ranges), ranges)
+
+    def __init__(self, chain: Chain, ranges: list[tuple[int, int]]) -> None:
+        self._chain, self._ranges = chain, ranges
+        self._n = n = len(chain.constant)
         self._both = np.empty(2 * n)  # the values as they change, then as they were before the sweep
         self.work = len(chain.target) + n
         # Sweeps go the way in which more of the probability leads to states that are already done.
-        sample = np.arange(0, n, n // 500 + 1 | 1)
+        sample = np.arange(0, n, n // 500 + 1 | 1, dtype=np.int32)
         lean = _lean(chain, sample, len(sample), n)
         self._ways = (1,) if lean > 0.1 else (-1,) if lean < -0.1 else (1, -1)
 

@@ -119,7 +119,7 @@ class Iteration:
         return True
 
     def _swept(self, enough: float) -> Reals:
-        sweeper = Sweeper(self.problem, self.estimate.policy)
+        sweeper = Sweeper.of(self.problem, self.estimate.policy)
         values, sweeps = sweeper.converge(
             self.estimate.values,
             self.estimate.floor,

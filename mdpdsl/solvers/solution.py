@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from mdpdsl import progress
 from mdpdsl.diagnostics import CallError
 from mdpdsl.model.mdp import MDP
-from mdpdsl.model.rows import Indices, Mask, Reals, run_members, run_numbers, run_reduce, run_sums
+from mdpdsl.model.rows import Indices, Reals, run_numbers, run_sums
 from mdpdsl.solvers.findings import infinity_notes, start_estimate
 from mdpdsl.solvers.horizon import Induction, as_answer
+from mdpdsl.solvers.lookahead import TIE, Lookahead, look_ahead
 from mdpdsl.solvers.methods import Method
 from mdpdsl.solvers.posing import Posed
 from mdpdsl.solvers.problem import EPSILON, Answer, Demand, Solver
 from mdpdsl.text import number
 
-TIE = 1e-11  # Q-values this close, relatively, cannot be told apart
-_BIAS_TIE = 1e-8
 _PAD = 8 * EPSILON  # keeps the bounds clear of the rounding of a spec's decimals
 
 
@@ -34,33 +33,28 @@ class StateResult(NamedTuple):
     bias: Any = None
 
 
-class Choices(NamedTuple):
-    """The choices of some states, each state's in a run."""
+class Origin(NamedTuple):
+    """The model that a policy was taken from, and which of its choices each of the solved model's stands for."""
 
-    first: Indices
-    number: Indices
-    q: Reals
-    is_best: Mask
+    mdp: MDP
+    choices: Indices
 
 
 class Solution:
     """Arrays are in the order of `mdp.states`. With a horizon they are those of the first step."""
 
-    def __init__(self, posed: Posed, answer: Answer, solver: Solver, demand: Demand, method: Method) -> None:
-        self._posed, self._raw, self._solver, self._demand, self._method = (
-            posed,
-            answer,
-            solver,
-            demand,
-            method,
-        )
-        self.mdp: MDP = posed.mdp
+    def __init__(
+        self, posed: Posed, answer: Answer, solver: Solver, demand: Demand, method: Method, origin: Origin | None = None
+    ) -> None:
+        self._posed, self._raw, self._solver, self._demand, self._method = posed, answer, solver, demand, method
+        self._origin = origin
+        self.mdp: MDP = origin.mdp if origin else posed.mdp
         self.method, self.tolerance = method.name, demand.tolerance
         self._answer = posed.restored(answer, has_steps=self.mdp.horizon != 0)
         self._start = start_estimate(self.mdp, self._answer)
         self.values: Reals = self._answer.values
-        self.choices: Indices = self._answer.policy
-        self.start_value: Any = self._start.values.item()
+        self.choices: Indices = (self._answer.through(slice(None), origin.choices) if origin else self._answer).policy
+        self.start_value: Any = self._start.values.item(0)
         low, high = self._bounds(self._start)[0].tolist()
         self.start_bounds: tuple[Any, Any] = (low, high)
         self.certified: bool = demand.met_by(answer) and demand.met_by(self._start)
@@ -68,7 +62,7 @@ class Solution:
     @cached_property
     def notes(self) -> list[str]:
         """What a reader should know: a method that handed over, infinite values, or bounds that are too wide."""
-        notes = [*self._method.notes, *infinity_notes(self.mdp, self._answer)]
+        notes = [*self._method.notes, *infinity_notes(self._posed.mdp, self._answer)]
         if not self.certified:
             worst = max(found.excess(1, self._demand.floor) for found in (self._answer, self._start))
             reached = f"only to {worst:.1e}" if worst < math.inf else "to no finite width"
@@ -115,9 +109,7 @@ class Solution:
         mdp = self.mdp
         table = np.full((mdp.n_states, mdp.n_actions), np.nan, self.values.dtype)
         if mdp.horizon != 0:
-            table[mdp.rows.owners(), mdp.choice_action] = self._q_values(
-                np.arange(mdp.n_states, dtype=np.int32)
-            )[2]
+            table[mdp.rows.owners(), mdp.choice_action] = self._candidates(np.arange(mdp.n_states, dtype=np.int32)).q
         return table
 
     @cached_property
@@ -127,48 +119,15 @@ class Solution:
             return self._posed.restored(as_answer(self._solver.following))
         return self._answer
 
-    def _q_values(self, states: Indices) -> tuple[Indices, Indices, Reals, Reals]:
-        """The offsets and numbers of these states' choices, their Q-values, and how far each may be off."""
-        mdp, ahead = self.mdp, self.following
-        choices, first = run_members(mdp.rows.first_choice, states)
-        edges, first_edge = run_members(mdp.rows.first_edge, choices)
-        chance, target = mdp.rows.probability[edges], mdp.rows.target[edges]
-        reward = mdp.reward[choices] * (mdp.objective.measure == "total")
-        with np.errstate(invalid="ignore"):
-            q = reward + mdp.objective.discount * run_sums(chance * ahead.values[target], first_edge)
-        error = mdp.objective.discount * run_sums(chance * ahead.error[target], first_edge)
-        if mdp.objective.measure == "probability" and mdp.goal is not None:
-            arrived = mdp.goal[states][run_numbers(first)]
-            q, error = np.where(arrived, 1, q), np.where(arrived, 0, error)
-        if q.dtype != object:
-            size = np.abs(reward) + mdp.objective.discount * run_sums(
-                chance * np.abs(ahead.values[target]), first_edge
-            )
-            error = np.where(np.isfinite(q), error + TIE / 2 * size, 0)
-        return first, choices, q, error
+    def _candidates(self, states: Indices) -> Lookahead:
+        ahead = look_ahead(self.mdp, self.following, states, self.bias)
+        if self._origin:
+            return ahead
+        return ahead._replace(is_best=ahead.is_best | (ahead.choices == self.choices[states][run_numbers(ahead.first)]))
 
-    def _candidates(self, states: Indices) -> Choices:
-        """`is_best` marks the choices that the present bounds cannot tell from the best."""
-        first, choices, q, error = self._q_values(states if self.mdp.horizon != 0 else states[:0])
-        if self.mdp.horizon == 0:
-            return Choices(np.zeros(len(states) + 1, np.int32), choices, q, np.zeros(0, bool))
-        owner = run_numbers(first)
-        sign = self.mdp.objective.sign * np.where(self._posed.minimizer[states], -1, 1)[owner]
-        score = np.where(q == q, sign * q, -math.inf)
-        is_best = score + error >= run_reduce(np.maximum, score - error, first, 0)[owner]
-        if self.bias is not None:
-            edges, first_edge = run_members(self.mdp.rows.first_edge, choices)
-            ahead = run_sums(
-                self.mdp.rows.probability[edges] * self.bias[self.mdp.rows.target[edges]], first_edge
-            )
-            now = (self.values + self.bias)[states][owner]
-            spare = (
-                0
-                if q.dtype == object
-                else _BIAS_TIE * (np.abs(now) + np.abs(ahead) + np.abs(self.values[states][owner]))
-            )
-            is_best &= sign * (self.mdp.reward[choices] + ahead - now) >= -spare
-        return Choices(first, choices, q, is_best | (choices == self.choices[states][owner]))
+    def ranking(self, states: Indices) -> Lookahead:
+        """The choices of these states, with their Q-values and which of them tie for the best."""
+        return self.deciding(states)._candidates(states)
 
     @cached_property
     def refined(self) -> "Solution":
@@ -180,7 +139,7 @@ class Solution:
             answer = self._solver(demand)
         if answer.excess(1, demand.floor) >= self._raw.excess(1, demand.floor):
             return self
-        finer = Solution(self._posed, answer, self._solver, self._demand, self._method)
+        finer = Solution(self._posed, answer, self._solver, self._demand, self._method, self._origin)
         finer.refined = finer
         return finer
 
@@ -237,7 +196,7 @@ class Solution:
         for left, stage in enumerate(self._solver.stages()):
             if left:
                 answer = self._posed.restored(as_answer(stage))
-                yield left, answer.values, np.append(self.mdp.choice_action, np.int32(-1))[answer.policy]
+                yield left, answer.values, np.append(self._posed.mdp.choice_action, np.int32(-1))[answer.policy]
 
     def __repr__(self) -> str:
         return (

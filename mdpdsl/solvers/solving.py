@@ -16,7 +16,7 @@ from mdpdsl.solvers.solution import Solution
 from mdpdsl.solvers.total import NoTotal, total_solver
 
 DEFAULT_TOLERANCE = 1e-6
-TIGHTEST_TOLERANCE = 1e-14
+TIGHTEST_TOLERANCE = 1e-13
 MOST_EXACT_EDGES = 100_000
 
 
@@ -26,29 +26,28 @@ def solve(mdp: MDP, method: str = AUTO, tolerance: float = DEFAULT_TOLERANCE) ->
     Raises SpecError where the model has no value. If the bounds cannot be brought within the tolerance,
     they still hold, and `certified` is False.
     """
-    if not TIGHTEST_TOLERANCE <= tolerance < 1:
-        raise CallError.of(
-            f"the tolerance must be from {TIGHTEST_TOLERANCE} to below 1, but it is {tolerance}"
-        )
     posed, chosen = Posed(mdp), Method(method)
-    posed.check_method(method)
+    answer, solver, demand = answered(posed, chosen, tolerance)
+    return Solution(posed, answer, solver, demand, chosen)
+
+
+def answered(posed: Posed, method: Method, tolerance: float, solver: Solver | None = None) -> tuple[Answer, Solver, Demand]:
+    mdp = posed.mdp
+    if not TIGHTEST_TOLERANCE <= tolerance < 1:
+        raise CallError.of(f"the tolerance must be from {TIGHTEST_TOLERANCE} to below 1, but it is {tolerance}")
+    posed.check_method(method.name)
     if not posed.problem.is_float and mdp.n_edges > MOST_EXACT_EDGES:
-        raise SpecError.of(
-            f"exact fractions are for models of up to {MOST_EXACT_EDGES:,} edges",
-            help="solve without `--exact`",
-        )
+        raise SpecError.of(f"exact fractions are for models of up to {MOST_EXACT_EDGES:,} edges", help="solve without `--exact`")
     demand = Demand(tolerance, posed.problem.floor())
     with progress.task("solving"), np.errstate(over="ignore", invalid="ignore"):
         try:
-            solver = _solver(posed, chosen)
+            solver = solver or _solver(posed, method)
             answer = _with_tight_start(mdp, solver, demand)
         except NoTotal as problem:
             raise no_total_error(mdp, problem) from None
     if np.any((answer.values != answer.values) | ((np.abs(answer.values) == math.inf) & (answer.error != 0))):
-        raise SpecError.of(
-            "the values are too large for floating point", help="they pass 1e308; scale the rewards down"
-        )
-    return Solution(posed, answer, solver, demand, chosen)
+        raise SpecError.of("the values are too large for floating point", help="they pass 1e308; scale the rewards down")
+    return answer, solver, demand
 
 
 def _solver(posed: Posed, method: Method) -> Solver:

@@ -12,13 +12,13 @@ from mdpdsl.solvers.chain import Chain
 _WIDEST = 5000  # a separator wider than this would fill gigabytes
 
 
-def _weights(chain: Chain) -> "sparse.csr_array[np.float64]":
+def weights_of(chain: Chain) -> "sparse.csr_array[np.float64]":
     return sparse.csr_array((chain.weight, chain.target, chain.first), shape=(len(chain.exit),) * 2)
 
 
 def estimated_work(chain: Chain) -> float:
     """In the time of edges swept. The bandwidth, with hubs left out, stands for the widest separator."""
-    n, weights = len(chain.exit), _weights(chain)
+    n, weights = len(chain.exit), weights_of(chain)
     pattern = (weights + weights.T).tocsr()
     ordinary = np.flatnonzero(np.diff(pattern.indptr) <= 10 * (pattern.nnz // n + 1))
     pattern = pattern[ordinary][:, ordinary]
@@ -28,7 +28,7 @@ def estimated_work(chain: Chain) -> float:
 
 
 def solved(chain: Chain) -> Reals | None:
-    system = (sparse.eye_array(len(chain.exit)) - _weights(chain)).tocsc()
+    system = (sparse.eye_array(len(chain.exit)) - weights_of(chain)).tocsc()
     try:
         # The matrix is diagonally dominant, so it needs no pivoting, and a symmetric ordering fills least.
         factors = interruptible(

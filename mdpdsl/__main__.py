@@ -1,0 +1,3 @@
+from mdpdsl.cli import run
+
+run()

@@ -1,0 +1,19 @@
+"""The command line. This is the only code that prints."""
+
+import io
+import os
+import signal
+import sys
+
+
+def run() -> None:
+    # Ctrl-C ends the process at once, whatever native code it is in.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Nothing here gains from threads in BLAS, and idle ones spin on the cores that the kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    from mdpdsl.cli.commands import main
+
+    main(prog_name="mdpdsl")

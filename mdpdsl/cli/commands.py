@@ -1,0 +1,134 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mdpdsl import __version__
+from mdpdsl.cli.options import Listing, Model, output_option, protect, reports_values, takes_model
+from mdpdsl.cli.terminal import as_record, failing_cleanly, showing_progress, tell, tidy_on_interrupt
+from mdpdsl.text import printable
+
+if TYPE_CHECKING:
+    from mdpdsl.model.mdp import MDP
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__)
+def main() -> None:
+    """Check, solve and draw Markov decision processes.
+
+    \b
+    To begin:
+      mdpdsl example gridworld_4x3 > world.mdp
+      mdpdsl solve world.mdp
+    """
+
+
+def _report_size(mdp: "MDP", as_json: bool, subject: str, **more: object) -> None:
+    if not as_json:
+        print(f"{printable(subject)}: {mdp.size()}")
+        return
+    sizes = {name: getattr(mdp, name) for name in ("n_states", "n_actions", "n_choices", "n_edges")}
+    kinds = {"n_start_states": int((mdp.start > 0).sum()), "n_terminal_states": int(mdp.terminal.sum())}
+    print(json.dumps({**sizes, **kinds, "diagnostics": list(map(as_record, mdp.warnings)), **more}))
+
+
+@main.command()
+@takes_model
+def check(model: Model, as_json: bool) -> None:
+    """Report every error and warning, and the model's size."""
+    _report_size(model.load(), as_json, str(model.file))
+
+
+@main.command("compile")
+@takes_model
+@output_option("The .npz file to write.", required=True)
+def compile_(model: Model, as_json: bool, output: Path) -> None:
+    """Write the model's tensors."""
+    from mdpdsl.formats import check_writable, save
+
+    check_writable(output)
+    mdp = model.load()
+    with tidy_on_interrupt(), showing_progress():
+        notes = save(mdp, output)
+    tell(notes)
+    _report_size(mdp, as_json, f"wrote {output}", output=str(output))
+
+
+@main.command()
+@takes_model
+@reports_values
+@click.option("--trace", is_flag=True, help="Show each sweep of value iteration, or each round of policy iteration.")
+def solve(model: Model, method: str, tolerance: float, exact: bool, trace: bool, **shown: Any) -> None:
+    """Find the optimal values and policy, with bounds that are proved."""
+    from mdpdsl.cli.reporting import Report
+    from mdpdsl.solvers import solving
+
+    mdp = model.load(exact)
+    report = Report(mdp, Listing(**shown))
+    if trace:
+        report.trace(method, tolerance)
+    with showing_progress():
+        solution = solving.solve(mdp, method, tolerance)
+    report.show(solution)
+
+
+@main.command()
+@takes_model
+@click.option("--policy", required=True, metavar="P", help="`uniform`, or a CSV file with the columns state and action.")
+@click.option("--opponent", default="best", metavar="P", help="In a game: `best` (the default), `uniform` or a file.")
+@reports_values
+def evaluate(model: Model, policy: str, opponent: str, method: str, tolerance: float, exact: bool, **shown: Any) -> None:
+    """Find the value of a given policy, and its loss against the optimum."""
+    from mdpdsl import evaluating
+    from mdpdsl.cli.comparison import Comparison
+
+    protect(shown["output"], Path(policy), Path(opponent))
+    mdp = model.load(exact)
+    report = Comparison(mdp, Listing(**shown))
+    with showing_progress():
+        evaluation = evaluating.evaluate(mdp, policy, opponent, method, tolerance)
+    report.show(evaluation)
+
+
+@main.command()
+@takes_model
+@output_option("The .svg, .png, .pdf, .dot or .graphml file to write.", required=True)
+@click.option("--from", "root", metavar="STATE", help="Begin at this state.")
+@click.option("--depth", type=click.IntRange(0), metavar="N", help="Go this many steps.")
+@click.option("--policy", is_flag=True, help="Draw only the optimal policy's actions.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Draw up to this many edges (250 in a picture).")
+def render(model: Model, as_json: bool, output: Path, root: str | None, depth: int | None, policy: bool, limit: int | None) -> None:
+    """Draw the graph of states and chance nodes."""
+    from mdpdsl.drawing import picture
+
+    picture.format_of(output)
+    mdp, solution = model.load(), None
+    with showing_progress():
+        if policy:
+            from mdpdsl.solvers import solving
+
+            solution = solving.solve(mdp)
+        with tidy_on_interrupt():
+            notes = picture.render(mdp, output, root, depth, solution, limit)
+    tell(notes)
+    print(json.dumps({"output": str(output), "partial": bool(notes)}) if as_json else f"wrote {printable(str(output))}")
+
+
+@main.command()
+@click.argument("name", required=False)
+def example(name: str | None) -> None:
+    """List the specs that ship with mdpdsl, or print one."""
+    from mdpdsl import library
+
+    with failing_cleanly():
+        if name:
+            sys.stdout.write(library.example(name))
+            return
+        for known in library.examples():
+            titles = [line.split('"')[1] for line in library.example(known).splitlines() if line.startswith('title "')]
+            print(f"{known:20}{''.join(titles)}")

@@ -1,0 +1,105 @@
+"""Messages and progress on standard error, and what each kind of failure makes of the exit status."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from mdpdsl import progress
+from mdpdsl.diagnostics import CallError, Diagnostic, SpecError
+from mdpdsl.text import count, printable
+
+FAULT, WRONG_CALL = 1, 2
+_QUIET_SECONDS = 1.0
+_MOST_SHOWN = 100
+_COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def tell(diagnostics: Iterable[Diagnostic]) -> None:
+    found = list(diagnostics)
+    for diagnostic in found[:_MOST_SHOWN]:
+        severity, _, rest = str(diagnostic).partition(":")
+        click.echo(f"{click.style(severity, fg=_COLOURS[severity], bold=True)}:{rest}\n", err=True)
+    errors = sum(diagnostic.severity == "error" for diagnostic in found)
+    if errors > 1:
+        click.echo(count(errors, "error") + f"; the first {_MOST_SHOWN} are shown" * (len(found) > _MOST_SHOWN), err=True)
+
+
+def note(text: str) -> None:
+    click.echo(f"note: {printable(text)}", err=True)
+
+
+def as_record(diagnostic: Diagnostic) -> dict[str, object]:
+    span = diagnostic.span
+    place = {"file": span.source.name, "line": span.line, "column": span.column} if span else {}
+    return {"severity": diagnostic.severity, "message": diagnostic.message, **place, "help": diagnostic.help}
+
+
+@contextmanager
+def failing_cleanly(as_json: bool = False) -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except SpecError as error:
+        tell(error.diagnostics)
+        if as_json:
+            print(json.dumps({"diagnostics": list(map(as_record, error.diagnostics[:1000]))}))
+        sys.exit(WRONG_CALL if isinstance(error, CallError) else FAULT)
+    except MemoryError:
+        tell([Diagnostic("there is not enough memory for this model")])
+        sys.exit(FAULT)
+    except OSError as error:
+        if error.filename is None:
+            # Standard output is at fault, and Python must not try it again on the way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno != errno.EPIPE:
+            tell([Diagnostic(f"{error.filename or 'the output'}: {error.strerror}")])
+        sys.exit(WRONG_CALL if error.errno in (errno.ENOENT, errno.EISDIR, errno.ENOTDIR) else FAULT)
+
+
+@contextmanager
+def tidy_on_interrupt() -> Iterator[None]:
+    """While a file is being written, Ctrl-C must first remove the unfinished draft."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """On a terminal, one line that says what is going on, once that has taken a second."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    done, started = threading.Event(), time.monotonic()
+
+    def show() -> None:
+        shown = ""
+        while not done.wait(0.1):
+            if (seconds := time.monotonic() - started) >= _QUIET_SECONDS:
+                line = f"[{seconds:.0f} s] {progress.current() or 'working'}"[: shutil.get_terminal_size().columns - 1]
+                sys.stderr.write(f"\r{line.ljust(len(shown))}")
+                sys.stderr.flush()
+                shown = line
+        sys.stderr.write(f"\r{' ' * len(shown)}\r" if shown else "")
+        sys.stderr.flush()
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

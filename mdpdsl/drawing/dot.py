@@ -1,0 +1,96 @@
+"""A neighbourhood in Graphviz's DOT language."""
+
+import re
+import textwrap
+from collections import Counter, defaultdict
+from itertools import cycle
+
+from mdpdsl.drawing.neighbourhood import Neighbourhood
+from mdpdsl.model.mdp import MDP
+from mdpdsl.text import count, number, printable
+
+_RED, _GREY = "#d62728", "#555555"
+# An action and its outcomes share a colour, which ties each label to its edge where edges cross.
+_ACTION_COLOURS = ("#1f4e9c", "#007a5a", "#a85a00", "#8e3b8e", "#444444", "#0a7fa8")
+_LONGEST = 200  # characters of a name that are drawn
+_STYLE = f"""\
+  graph [rankdir=LR, fontname=Helvetica, fontsize=20, labelloc=t, nodesep=0.3, ranksep=0.7, pad=0.3];
+  node [fontname=Helvetica, fontsize=15, style=filled, color=black, fillcolor=black, fontcolor=white, margin=0.03];
+  edge [fontname=Helvetica, fontsize=13, color="{_GREY}", arrowsize=0.8];"""
+
+
+def _quoted(*lines: str) -> str:
+    """Graphviz reads escapes after a backslash and entities after an ampersand, even between quotes."""
+    plain = (printable(line[:_LONGEST] + "..." * (len(line) > _LONGEST)) for line in lines)
+    return '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in plain) + '"'
+
+
+def _lines(name: str) -> list[str]:
+    """A long name is broken between variables, or between words."""
+    parts = re.split(r",(?=\w+=)", name) if len(name) > 14 else [name]
+    if len(parts) > 4:
+        return textwrap.wrap(", ".join(parts), 30)
+    return [line for part in parts for line in (textwrap.wrap(part, 16, break_long_words=False) or [part])]
+
+
+def _levels(part: Neighbourhood) -> dict[int, int]:
+    """Each state's distance from the first root, or from the first state that it can be reached from."""
+    targets = defaultdict(list)
+    for chance in part.chances:
+        targets[chance.state] += [branch.target for branch in chance.branches]
+    level: dict[int, int] = {}
+    for root in (*part.roots, *part.states):
+        queue = [] if root in level else [root]
+        level.setdefault(root, 0)
+        for state in queue:
+            for target in targets[state]:
+                if target not in level:
+                    level[target] = level[state] + 1
+                    queue.append(target)
+    return level
+
+
+def dot_text(mdp: MDP, part: Neighbourhood, in_columns: bool = False) -> str:
+    """`in_columns` writes the edges that lead back the other way round, so each state stands at its distance."""
+    caption = [mdp.title] if mdp.title else []
+    if part.is_cut:
+        caption.append(f"partial: the model has {count(mdp.n_states, 'state')} and {count(mdp.n_edges, 'edge')}")
+    lines = ["digraph mdp {", _STYLE, *([f"  label={_quoted(*caption, ' ')};"] if caption else [])]
+    expanded = {chance.state for chance in part.chances}
+    for state, name in zip(part.states, mdp.states.names(part.states), strict=True):
+        label = _lines(name) + ([f"worth {number(mdp.worth[state])}"] if mdp.worth[state] else [])
+        is_short = max(map(len, label)) <= 6
+        shape = "box" if mdp.opponent is not None and mdp.opponent[state] else "circle" if is_short else "ellipse"
+        ring = ", peripheries=2" if mdp.terminal[state] else ""
+        lines.append(f"  s{state} [label={_quoted(*label)}, shape={shape}, width=0.8, height=0.6{ring}];")
+    starts = [state for state in part.states if mdp.start[state] > 0]
+    # Where any state may be the start, marking them all would say nothing.
+    for state in starts if len(starts) <= 4 or len(starts) < len(expanded) else []:
+        label = "start" if mdp.start[state] == 1 else f"start {number(mdp.start[state], 3)}"
+        lines.append(f'  in{state} [label="{label}", shape=plaintext, style="", fontcolor=black, width=0, height=0];')
+        lines.append(f"  in{state} -> s{state} [color=black, penwidth=1.6, weight=8];")
+    colours = dict(zip(dict.fromkeys(chance.action for chance in part.chances), cycle(_ACTION_COLOURS)))
+    level = _levels(part)
+    for i, (state, action, branches, hidden) in enumerate(part.chances):
+        ink = f'color="{colours[action]}", fontcolor="{colours[action]}"'
+        lines.append(f'  c{i} [label="", shape=circle, width=0.17, fixedsize=true, color="{_RED}", fillcolor="{_RED}"];')
+        lines.append(f'  s{state} -> c{i} [label={_quoted(action)}, {ink}, fontsize=15, penwidth=2.2, weight=4];')
+        for branch in branches:
+            ends, way = f"c{i} -> s{branch.target}", ""
+            if in_columns and level[branch.target] <= level[state]:
+                ends, way = f"s{branch.target} -> c{i}", ", dir=back"
+            lines.append(f"  {ends} [label={_quoted(branch.label)}, {ink}{way}];")
+        if hidden:
+            lines += _left_out(f"c{i}", hidden, "outcome")
+    for state, n in Counter(chance.state for chance in part.chances).items():
+        if state in part.trimmed:
+            lines += _left_out(f"s{state}", len(mdp.choices(state)) - n, "action")
+    return "\n".join([*lines, "}", ""])
+
+
+def _left_out(node: str, n: int, noun: str) -> list[str]:
+    words = count(n, f"more {noun}")
+    return [
+        f'  {node}_more [label="{words}", shape=plaintext, style="", fontcolor="{_GREY}", fontsize=13];',
+        f"  {node} -> {node}_more [style=dashed];",
+    ]

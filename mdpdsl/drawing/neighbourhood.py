@@ -1,0 +1,107 @@
+"""The part of a model that a graph shows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdpdsl.diagnostics import CallError
+from mdpdsl.model.mdp import MDP
+from mdpdsl.model.rows import Indices, run_members, where
+from mdpdsl.text import number
+
+
+_FEW = 4
+
+
+class Branch(NamedTuple):
+    target: int
+    probability: float
+    reward: float
+
+    @property
+    def label(self) -> str:
+        """`0.8:+1`."""
+        return f"{number(self.probability, 4)}:{'+' * (self.reward > 0)}{number(self.reward, 6)}"
+
+
+class Chance(NamedTuple):
+    state: int
+    action: str
+    branches: list[Branch]
+    hidden: int = 0  # branches that were left out to keep within the limit
+
+
+class Neighbourhood(NamedTuple):
+    states: list[int]
+    chances: list[Chance]
+    roots: list[int]
+    trimmed: set[int]  # the states that have more actions than are here
+    is_cut: bool  # whether the limit left out some of what was asked for
+
+
+def neighbourhood(
+    mdp: MDP, root: str | None = None, depth: int | None = None, choices: Indices | None = None, limit: int | None = None, trim: bool = False
+) -> Neighbourhood:
+    """The states within `depth` steps of `root`, or of the start, with at most about `limit` edges.
+
+    With neither root nor depth, it is the whole model if that fits. `choices` keeps to one choice a state.
+    `trim` keeps to the first few actions of each state, and their likeliest branches.
+    """
+    if depth is not None and depth < 0:
+        raise CallError.of(f"the depth must be 0 or more, but it is {depth}")
+    roots = [mdp.states.index(root)] if root is not None else where(mdp.start > 0)[: 1 if trim else None].tolist()
+    sizes = np.diff(mdp.rows.first_edge[mdp.rows.first_choice]) + np.diff(mdp.rows.first_choice)
+    if choices is not None:
+        sizes = np.append(np.diff(mdp.rows.first_edge) + 1, 0)[choices]
+    sizes = np.minimum(sizes, _FEW) if trim else sizes
+    trimmed = set()
+    room = np.inf if limit is None else limit
+    whole = not trim and root is None and depth is None and sizes.sum() <= room
+    frontier = list(range(mdp.n_states)) if whole else roots
+    states, chances, is_cut, level = dict.fromkeys(frontier[:1]), list[Chance](), False, 0
+    while frontier and not is_cut and (depth is None or level < depth):
+        # Outcomes are dear, so they are asked for only of states that may fit.
+        fitting = frontier[: max(int(np.count_nonzero(np.cumsum(sizes[frontier]) <= room)), 1)]
+        is_cut, following = len(fitting) < len(frontier), []
+        for state, own in zip(fitting, _chances(mdp, fitting, choices), strict=True):
+            if trim and len(own) > _FEW:
+                trimmed.add(state)
+            own = list(map(_likeliest, own[:_FEW])) if trim else own
+            size = sum(len(chance.branches) + 1 for chance in own)
+            if size > room and (chances or not trim):
+                is_cut = True
+                break
+            room -= size
+            states[state] = None
+            chances += own
+            following += [branch.target for chance in own for branch in chance.branches]
+        shown = {*states, *frontier}
+        states.update(dict.fromkeys(following))
+        frontier, level = [state for state in dict.fromkeys(following) if state not in shown], level + 1
+    if depth == 0:
+        states = dict.fromkeys(roots[:limit])
+    is_partial = is_cut or (root is None and depth is None and len(states) < mdp.n_states)
+    return Neighbourhood(list(states), chances, [state for state in roots if state in states], trimmed, is_partial)
+
+
+def _chances(mdp: MDP, states: list[int], choices: Indices | None) -> list[list[Chance]]:
+    numbers = np.array(states, np.int32)
+    own, first = run_members(mdp.rows.first_choice, numbers)
+    outcomes = mdp.outcomes(numbers)
+    ends = outcomes.first.tolist()
+    columns = outcomes.target, outcomes.probability.astype(float), outcomes.reward.astype(float)
+    return [
+        [
+            Chance(state, mdp.action_name(own[i]), list(map(Branch, *(column[ends[i] : ends[i + 1]].tolist() for column in columns))))
+            for i in range(first[place], first[place + 1])
+            if choices is None or own[i] == choices[state]
+        ]
+        for place, state in enumerate(states)
+    ]
+
+
+def _likeliest(chance: Chance) -> Chance:
+    if len(chance.branches) <= _FEW:
+        return chance
+    kept = sorted(chance.branches, key=lambda branch: -branch.probability)[: _FEW - 1]
+    return chance._replace(branches=kept, hidden=len(chance.branches) - len(kept))

@@ -1,0 +1,75 @@
+"""`evaluate`: takes a policy in any form, and scores it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdpdsl.diagnostics import CallError
+from mdpdsl.model.mdp import MDP
+from mdpdsl.model.rows import Mask, Reals, run_sums, where
+from mdpdsl.solvers import policies
+from mdpdsl.solvers.evaluation import Evaluation
+from mdpdsl.solvers.methods import AUTO
+from mdpdsl.solvers.solution import Solution
+from mdpdsl.solvers.solving import DEFAULT_TOLERANCE
+
+BEST = "best"
+
+
+def evaluate(mdp: MDP, policy: Any, opponent: Any = BEST, method: str = AUTO, tolerance: float = DEFAULT_TOLERANCE) -> Evaluation:
+    """The values of a policy, within bounds that are proved.
+
+    A policy is `"uniform"`, the path of a CSV file, a Solution, a dict or a function from a state's name to an
+    action or to a dict of probabilities, an array of action numbers, or an array `[state, action]` of
+    probabilities. In a game it is the first player's, and `opponent` is `"best"` or another policy.
+    """
+    theirs = np.zeros(mdp.n_states, bool) if mdp.opponent is None else mdp.opponent
+    replies = isinstance(opponent, str) and opponent == BEST
+    if not replies and not theirs.any():
+        raise CallError.of("the model is not a game, so it has no opponent")
+    ours = _schedule(mdp, policy, ~theirs)
+    other = ours if replies else _schedule(mdp, opponent, theirs)
+    is_theirs = theirs[mdp.rows.owners()]
+    steps = [
+        _in_model_numbers(mdp, np.where(is_theirs, other[i % len(other)] * (not replies), ours[i % len(ours)]))
+        for i in range(max(len(ours), len(other)))
+    ]
+    return Evaluation(mdp, steps if len(steps) > 1 else steps[0], theirs & replies, method, tolerance)
+
+
+def _schedule(mdp: MDP, policy: Any, needed: Mask) -> list[Reals]:
+    """The probabilities of the choices: for every step alike, or for 1 step left, 2, and so on."""
+    if isinstance(policy, str) and policy.casefold() == "uniform":
+        return [policies.uniform(mdp)]
+    if isinstance(policy, str | os.PathLike):
+        from mdpdsl.formats.policy_file import read_policy
+
+        return read_policy(Path(policy), mdp, needed)
+    if isinstance(policy, Solution):
+        return _of_solution(mdp, policy, needed)
+    if callable(policy):
+        policy = {name: policy(name) for name in mdp.states.names(where(needed & ~mdp.terminal))}
+    return [(policies.of_mapping if isinstance(policy, Mapping) else policies.of_array)(mdp, policy, needed)]
+
+
+def _of_solution(mdp: MDP, solution: Solution, needed: Mask) -> list[Reals]:
+    """It may be the solution of another model, so states and actions go by name."""
+    other, names = solution.mdp, np.array([*solution.mdp.actions, None], object)
+    by_step = mdp.horizon and mdp.horizon == other.horizon
+    choices = [policy for *_, policy in solution.steps()] if by_step else [solution.policy]
+    if other is mdp:
+        return [policies.of_array(mdp, policy, needed) for policy in choices]
+    return [policies.of_mapping(mdp, dict(zip(other.states, names[policy], strict=True)), needed) for policy in choices]
+
+
+def _in_model_numbers(mdp: MDP, weights: Reals) -> Reals:
+    if mdp.reward.dtype != object:
+        return weights
+    from fractions import Fraction
+
+    exact = np.array([Fraction(weight).limit_denominator(10**9) for weight in weights.tolist()], object)
+    totals = run_sums(exact, mdp.rows.first_choice)
+    return np.asarray(exact / np.repeat(np.where(totals == 0, 1, totals), np.diff(mdp.rows.first_choice)))

@@ -1,0 +1,120 @@
+"""`.npz`: a compiled model as plain arrays. `docs/api.md` lists them."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdpdsl.diagnostics import CallError, Diagnostic, SpecError
+from mdpdsl.files import StrPath, written_whole
+from mdpdsl.formats.retarget import retargeted
+from mdpdsl.lang.overrides import Overrides
+from mdpdsl.model.layout import Layout
+from mdpdsl.model.mdp import MDP
+from mdpdsl.model.objective import Objective
+from mdpdsl.model.outcomes import Outcomes, StoredOutcomes
+from mdpdsl.model.rows import Rows
+from mdpdsl.model.states import NamedStates, States, Variable, VariableStates
+from mdpdsl.model.validation import check_invariants
+
+FORMAT, VERSION = "mdpdsl", 1
+_MOST_OUTCOMES = 20_000_000
+_OPTIONAL = ("goal", "opponent", "final_worth")
+
+
+def write_npz(mdp: MDP, path: StrPath) -> tuple[Diagnostic, ...]:
+    if mdp.reward.dtype == object:
+        raise CallError.of("a model of exact fractions cannot be saved", help="load it without `exact`")
+    objective, states = mdp.objective, mdp.states
+    header: dict[str, Any] = {"title": mdp.title, "params": dict(mdp.params), "objective": objective._asdict()}
+    arrays: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION,
+        "discount": mdp.discount,
+        "actions": np.array(mdp.actions, str),
+        **mdp.rows._asdict(),
+        **{name: getattr(mdp, name) for name in ("choice_action", "reward", "worth", "start", "terminal")},
+        **{name: getattr(mdp, name) for name in _OPTIONAL if getattr(mdp, name) is not None},
+    }
+    if isinstance(states, VariableStates):
+        arrays["state_keys"] = states.keys
+        header["as_places"] = states.as_places
+        header["variables"] = [
+            {"name": name, "length": length} | ({"low": values[0], "high": values[-1]} if isinstance(values, range) else {"values": values})
+            for name, values, length in states.variables
+        ]
+    else:
+        arrays["states"] = np.array(list(states), str)
+    if mdp.layout:
+        header["symbols"], arrays["cells"] = mdp.layout
+    keeps_outcomes = mdp.outcome_source is None or mdp.most_outcomes <= max(_MOST_OUTCOMES, 2 * mdp.n_edges)
+    if mdp.outcome_source and keeps_outcomes:
+        outcomes = mdp.outcomes(np.arange(mdp.n_states, dtype=np.int32))
+        arrays |= {f"outcome_{name}": column for name, column in outcomes._asdict().items()}
+    with written_whole(path) as file:
+        np.savez(file, header=json.dumps(header), **arrays)
+    message = f"the file holds each choice's mean reward, and not the rewards of all {mdp.most_outcomes:,} outcomes"
+    return () if keeps_outcomes else (Diagnostic(message, None, "values and policies are the same; draw from the spec", "warning"),)
+
+
+def read_npz(path: Path, overrides: Overrides, exact: bool) -> MDP:
+    if overrides.params or exact:
+        raise CallError.of("a compiled model has its numbers fixed, as floats", help="give the `.mdp` spec to set params or to get fractions")
+    with path.open("rb") as file:
+        try:
+            if not zipfile.is_zipfile(file):
+                raise ValueError("it is not an archive of arrays")
+            file.seek(0)
+            with np.load(file, allow_pickle=False) as arrays:
+                mdp = _model(arrays)
+            check_invariants(mdp)
+        except (KeyError, IndexError, TypeError, ValueError, OSError, EOFError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise SpecError.of(f"{path} is not a model that mdpdsl compiled, or it is damaged: {error}", help="write it again with `mdpdsl compile`") from None
+    return retargeted(mdp, overrides)
+
+
+def _model(arrays: Any) -> MDP:
+    if "format" not in arrays or arrays["format"].item() != FORMAT:
+        raise ValueError("it does not name its format")
+    if (version := arrays["version"].item()) != VERSION:
+        raise SpecError.of(f"this model is in format version {version}, and this mdpdsl reads version {VERSION}", help="upgrade mdpdsl")
+    header = json.loads(arrays["header"].item())
+    rows = Rows(*(arrays[name] for name in Rows._fields))
+    mdp = MDP(
+        states=_states(arrays, header),
+        actions=_texts(arrays["actions"]),
+        rows=rows,
+        objective=Objective(**header["objective"])._replace(discount=float(arrays["discount"])),
+        title=str(header["title"]),
+        params={name: _as_tuples(value) for name, value in dict(header["params"]).items()},
+        layout=Layout(tuple(map(str, header["symbols"])), arrays["cells"]) if "cells" in arrays else None,
+        **{name: arrays[name] for name in ("choice_action", "reward", "worth", "start")},
+        **{name: arrays[name] for name in _OPTIONAL if name in arrays},
+    )
+    if "outcome_first" not in arrays:
+        return mdp
+    outcomes = Outcomes(*(arrays[f"outcome_{name}"] for name in Outcomes._fields))
+    return replace(mdp, outcome_source=StoredOutcomes(rows.first_choice, outcomes), most_outcomes=len(outcomes.target))
+
+
+def _states(arrays: Any, header: dict[str, Any]) -> States:
+    if "state_keys" not in arrays:
+        return NamedStates(_texts(arrays["states"]))
+    variables = [
+        Variable(str(v["name"]), tuple(v["values"]) if "values" in v else range(v["low"], v["high"] + 1), v["length"])
+        for v in header["variables"]
+    ]
+    return VariableStates(variables, arrays["state_keys"], bool(header["as_places"]))
+
+
+def _texts(array: NDArray[Any]) -> tuple[str, ...]:
+    return tuple(map(str, array.tolist()))
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

@@ -5,6 +5,7 @@ and neither allocates nor raises. It only indexes its arrays, which natively are
 slices or negative indices. Both ways of running it give the same bits.
 """
 
+import math
 import time
 from collections.abc import Callable
 from functools import update_wrapper
@@ -18,6 +19,7 @@ R = TypeVar("R")
 _SECONDS_PER_STEP = 1.5e-7  # what plain Python takes for each element that a kernel is handed
 _SECONDS_TO_LOAD = 0.04
 _SECONDS_TO_BUILD = 0.4
+FORCED: str | None = None  # "plain" or "native", so that tests can hold each against the other
 
 
 class Kernel(Generic[P, R]):
@@ -39,8 +41,9 @@ class Kernel(Generic[P, R]):
 
     def _run(self, args: tuple[Any, ...], steps: int) -> R:
         arrays = [leaf for leaf in leaves(args) if isinstance(leaf, np.ndarray)]
-        if not any(array.dtype == object for array in arrays):
+        if FORCED != "plain" and not any(array.dtype == object for array in arrays):
             expected = _SECONDS_PER_STEP * max(steps, self._passes * sum(array.size for array in arrays))
+            expected = math.inf if FORCED else expected
             if self._native is None and Kernel.plain_seconds + expected > _SECONDS_TO_LOAD:
                 from mdpdsl.native.compiled import compiled
 

@@ -17,7 +17,7 @@ from mdpdsl.solvers.horizon import Induction, as_answer
 from mdpdsl.solvers.lookahead import TIE, Lookahead, look_ahead
 from mdpdsl.solvers.methods import Method
 from mdpdsl.solvers.posing import Posed
-from mdpdsl.solvers.problem import EPSILON, Answer, Demand, Solver
+from mdpdsl.solvers.problem import EPSILON, NEGLIGIBLE, Answer, Demand, Solver
 from mdpdsl.text import number
 
 _PAD = 8 * EPSILON  # keeps the bounds clear of the rounding of a spec's decimals
@@ -89,7 +89,8 @@ class Solution:
     def _bounds(self, answer: Answer) -> Reals:
         values, width = answer.values, answer.error + np.abs(answer.residue)
         if values.dtype != object:
-            width = np.where(width > 0, width + _PAD * np.abs(values), 0)
+            is_exact = (width < NEGLIGIBLE) & (values == np.round(values))
+            width = np.where(is_exact, 0, width + _PAD * np.abs(values))
         bounds = np.column_stack([values - width, values + width])
         return np.clip(bounds, 0, 1) if self.mdp.objective.measure == "probability" else bounds
 

@@ -116,13 +116,11 @@ def _finite(
         finals = np.append(worth[ends], problem.zeros(1 if problem.leak > 0 else 0))
         top, bottom = finals.max(), finals.min()
         if (
-            not np.any(problem.reward[allowed] > 0)
-            and not problem.doubt.any()
-            and (top == 0 or not problem.leak)
+            not np.any(allowed & (problem.reward > -problem.doubt)) and (top == 0 or not problem.leak)
         ):
             best, keeps = graph.avoiding(ends & (worth < top), free, safe=ends)
             worth[best], policy = top, graph.first_of(keeps)
-        if not np.any(problem.reward[allowed] < 0) and (bottom == 0 or not problem.leak):
+        if not np.any(allowed & (problem.reward < problem.doubt)) and (bottom == 0 or not problem.leak):
             worst = ~graph.attract(
                 (ends & (worth > bottom)) | graph.states_with(allowed & ~free), allowed
             ).reaches

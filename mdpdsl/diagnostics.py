@@ -39,9 +39,7 @@ class Span(NamedTuple):
         first, last = self.column - 1, self.column - 1 + min(self.end - self.start, 2 * _CONTEXT)
         before = line[:first] if first <= _CONTEXT else "..." + line[first - _CONTEXT : first]
         after = line[last : last + _CONTEXT] + "..." * (len(line) > last + _CONTEXT)
-        before, marked, after = (
-            printable(s.replace("\t", "    ")) for s in (before, line[first:last], after)
-        )
+        before, marked, after = (printable(s.replace("\t", "    ")) for s in (before, line[first:last], after))
         gutter = " " * len(str(self.line))
         return [
             f"{gutter}--> {printable(self.source.name)}:{self.line}:{self.column}",

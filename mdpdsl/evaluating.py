@@ -19,7 +19,9 @@ from mdpdsl.solvers.solving import DEFAULT_TOLERANCE
 BEST = "best"
 
 
-def evaluate(mdp: MDP, policy: Any, opponent: Any = BEST, method: str = AUTO, tolerance: float = DEFAULT_TOLERANCE) -> Evaluation:
+def evaluate(
+    mdp: MDP, policy: Any, opponent: Any = BEST, method: str = AUTO, tolerance: float = DEFAULT_TOLERANCE
+) -> Evaluation:
     """The values of a policy, within bounds that are proved.
 
     A policy is `"uniform"`, the path of a CSV file, a Solution, a dict or a function from a state's name to an

@@ -19,5 +19,8 @@ def example(name: str) -> str:
     """The text of a spec, for `loads`."""
     name, known = name.removesuffix(".mdp"), examples()
     if name not in known:
-        raise CallError.of(f"there is no example `{name}`", help=did_you_mean(name, known) or f"there are {listed(known, most=50)}")
+        raise CallError.of(
+            f"there is no example `{name}`",
+            help=did_you_mean(name, known) or f"there are {listed(known, most=50)}",
+        )
     return (_FOLDER / f"{name}.mdp").read_text(encoding="utf-8")

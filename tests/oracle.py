@@ -92,7 +92,9 @@ def solve_linear(matrix, right):
         pivot = next(i for i in range(k, len(rows)) if rows[i][k])
         rows[k], rows[pivot] = rows[pivot], rows[k]
         rows[k] = [x / rows[k][k] for x in rows[k]]
-        rows = [row if i == k else [x - row[k] * y for x, y in zip(row, rows[k], strict=True)] for i, row in enumerate(rows)]
+        rows = [
+            row if i == k else [x - row[k] * y for x, y in zip(row, rows[k], strict=True)] for i, row in enumerate(rows)
+        ]
     return [row[-1] for row in rows]
 
 
@@ -148,7 +150,9 @@ class Chain:
             return self.solved(self.ends, self.r, self.model.discount)
         values = self.solved(self.ends | {s: 0 for members in self.classes for s in members}, self.r)
         for s in self.model.states:
-            signs = {math.copysign(1, mean) for c in self.classes if c <= self.reach[s] and (mean := self.mean(c, self.r))}
+            signs = {
+                math.copysign(1, mean) for c in self.classes if c <= self.reach[s] and (mean := self.mean(c, self.r))
+            }
             if len(signs) == 1:
                 values[s] = signs.pop() * math.inf
             elif signs or any(c <= self.reach[s] for c in self.swinging()):
@@ -157,7 +161,10 @@ class Chain:
 
 
 def policies(model, states):
-    return [dict(zip(states, picks, strict=True)) for picks in itertools.product(*(range(len(model.actions[s]) or 1) for s in states))]
+    return [
+        dict(zip(states, picks, strict=True))
+        for picks in itertools.product(*(range(len(model.actions[s]) or 1) for s in states))
+    ]
 
 
 def q_value(model, values, s, a):
@@ -172,7 +179,9 @@ def backward_induction(model, steps, policy=None):
     for left in range(1, steps + 1):
         pick = [max if model.sign * (-1 if s in model.opponent else 1) > 0 else min for s in model.states]
         offered = [[policy(left)[s]] if policy else range(len(model.actions[s])) for s in model.states]
-        values = [ends[s] if s in ends else pick[s](q_value(model, values, s, a) for a in offered[s]) for s in model.states]
+        values = [
+            ends[s] if s in ends else pick[s](q_value(model, values, s, a) for a in offered[s]) for s in model.states
+        ]
     return values
 
 
@@ -181,7 +190,9 @@ def game_values(model, ours=None):
     best, worst = (max, min) if model.sign > 0 else (min, max)
     mine = [s for s in model.states if s not in model.opponent]
     replies = policies(model, sorted(model.opponent))
-    outcomes = [[Chain(model, own | reply).values() for reply in replies] for own in ([ours] if ours else policies(model, mine))]
+    outcomes = [
+        [Chain(model, own | reply).values() for reply in replies] for own in ([ours] if ours else policies(model, mine))
+    ]
     return [best(worst(values[s] for values in row) for row in outcomes) for s in model.states]
 
 
@@ -193,10 +204,14 @@ def optimum(model):
         return game_values(model)
     chains = [Chain(model, policy) for policy in policies(model, model.states)]
     outcomes, sign = [chain.values() for chain in chains], model.sign
-    best = [max((sign * values[s] for values in outcomes if values[s] is not None), default=-math.inf) for s in model.states]
+    best = [
+        max((sign * values[s] for values in outcomes if values[s] is not None), default=-math.inf) for s in model.states
+    ]
     for chain in chains if model.measure == "total" and model.discount == 1 else []:
         for members in chain.classes:
-            if sign * chain.mean(members, chain.r) > 0 and any(members <= chain.reach[s] and best[s] < math.inf for s in model.states):
+            if sign * chain.mean(members, chain.r) > 0 and any(
+                members <= chain.reach[s] and best[s] < math.inf for s in model.states
+            ):
                 return None
         for members in chain.swinging():
             level = [sign * x for x in chain.bias()]

@@ -79,10 +79,14 @@ def solve(model: Model, method: str, tolerance: float, exact: bool, trace: bool,
 
 @main.command()
 @takes_model
-@click.option("--policy", required=True, metavar="P", help="`uniform`, or a CSV file with the columns state and action.")
+@click.option(
+    "--policy", required=True, metavar="P", help="`uniform`, or a CSV file with the columns state and action."
+)
 @click.option("--opponent", default="best", metavar="P", help="In a game: `best` (the default), `uniform` or a file.")
 @reports_values
-def evaluate(model: Model, policy: str, opponent: str, method: str, tolerance: float, exact: bool, **shown: Any) -> None:
+def evaluate(
+    model: Model, policy: str, opponent: str, method: str, tolerance: float, exact: bool, **shown: Any
+) -> None:
     """Find the value of a given policy, and its loss against the optimum."""
     from mdpdsl import evaluating
     from mdpdsl.cli.comparison import Comparison
@@ -102,7 +106,15 @@ def evaluate(model: Model, policy: str, opponent: str, method: str, tolerance: f
 @click.option("--depth", type=click.IntRange(0), metavar="N", help="Go this many steps.")
 @click.option("--policy", is_flag=True, help="Draw only the optimal policy's actions.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Draw up to this many edges (250 in a picture).")
-def render(model: Model, as_json: bool, output: Path, root: str | None, depth: int | None, policy: bool, limit: int | None) -> None:
+def render(
+    model: Model,
+    as_json: bool,
+    output: Path,
+    root: str | None,
+    depth: int | None,
+    policy: bool,
+    limit: int | None,
+) -> None:
     """Draw the graph of states and chance nodes."""
     from mdpdsl.drawing import picture
 

@@ -39,8 +39,15 @@ class Comparison(Report):
     def totals(self) -> dict[str, Any]:
         if not self._optimum:
             return {"optimal_value": None, "loss": None}
-        mistakes = [m._replace(regret=plain(m.regret), visits=plain(m.visits))._asdict() for m in self._mistakes[:_MOST_MISTAKES]]
-        return {"optimal_value": plain(self._optimum.start_value), "loss": plain(self._evaluation.loss), "mistakes": mistakes}
+        mistakes = [
+            m._replace(regret=plain(m.regret), visits=plain(m.visits))._asdict()
+            for m in self._mistakes[:_MOST_MISTAKES]
+        ]
+        return {
+            "optimal_value": plain(self._optimum.start_value),
+            "loss": plain(self._evaluation.loss),
+            "mistakes": mistakes,
+        }
 
     def columns(self) -> dict[str, Any]:
         return self._columns
@@ -50,9 +57,16 @@ class Comparison(Report):
             return []
         lines = [f"optimum {shown(self._optimum.start_value)}, loss {shown(self._evaluation.loss)}"]
         if self._mistakes:
-            rows = [[m.state, m.action, ", ".join(m.best[:3]), shown(m.regret, 4), shown(m.visits, 4)] for m in self._mistakes]
+            rows = [
+                [m.state, m.action, ", ".join(m.best[:3]), shown(m.regret, 4), shown(m.visits, 4)]
+                for m in self._mistakes
+            ]
             heading = "where it goes wrong" + " most" * (len(rows) > _MOST_MISTAKES)
-            lines += ["", heading, table([["state", "action", "best", "regret", "visits"], *rows[:_MOST_MISTAKES]], "<<<>")]
+            lines += [
+                "",
+                heading,
+                table([["state", "action", "best", "regret", "visits"], *rows[:_MOST_MISTAKES]], "<<<>"),
+            ]
         return lines
 
     def policy_of(self, state: int, result: StateResult) -> dict[str, Any]:

@@ -58,7 +58,15 @@ def takes_model(command: Command) -> Command:
 
     @_stacked(
         click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
-        click.option("-p", "--param", "params", multiple=True, metavar="NAME=VALUE", callback=_params, help="Set a param."),
+        click.option(
+            "-p",
+            "--param",
+            "params",
+            multiple=True,
+            metavar="NAME=VALUE",
+            callback=_params,
+            help="Set a param.",
+        ),
         click.option("--discount", metavar="G", help="Override the discount."),
         click.option("--horizon", metavar="N", help="Override the horizon."),
         click.option("--objective", metavar="TEXT", help='Override the objective, as in "minimize cost".'),
@@ -100,7 +108,13 @@ reports_values = _stacked(
         metavar="NAME",
         help="auto, value-iteration, policy-iteration, modified-policy-iteration or linear-programming.",
     ),
-    click.option("--tolerance", type=float, default=1e-6, show_default=True, help="How tight the bounds must be, relatively."),
+    click.option(
+        "--tolerance",
+        type=float,
+        default=1e-6,
+        show_default=True,
+        help="How tight the bounds must be, relatively.",
+    ),
     click.option("--exact", is_flag=True, help="Work in fractions."),
     click.option("--summary", is_flag=True, help="Leave the states out."),
     click.option("--all", "everything", is_flag=True, help="List every state, however many."),

@@ -37,15 +37,23 @@ class Report:
         self._extra: dict[str, Any] = {}
         self._is_exact = mdp.reward.dtype == object
         if listing.explain and not listing.states:
-            raise CallError.of("`--explain` needs a state to explain", help=f'add `--state "{mdp.states[int(mdp.start.argmax())]}"`')
+            raise CallError.of(
+                "`--explain` needs a state to explain",
+                help=f'add `--state "{mdp.states[int(mdp.start.argmax())]}"`',
+            )
         if listing.all_steps and mdp.horizon is None:
             raise CallError.of("`--all-steps` needs a model with a horizon")
         if listing.output and listing.output.suffix.lower() not in (".csv", ".tsv"):
-            raise CallError.of(f"cannot write results as `{listing.output.name}`", help="the name must end in `.csv` or `.tsv`; for JSON, use `--json > FILE`")
+            raise CallError.of(
+                f"cannot write results as `{listing.output.name}`",
+                help="the name must end in `.csv` or `.tsv`; for JSON, use `--json > FILE`",
+            )
         named = [mdp.states.index(name) for name in listing.states]
         self.wanted = np.array(named, np.int32) if named else np.arange(mdp.n_states, dtype=np.int32)
         is_short = mdp.n_states <= MOST_LISTED or has_map(mdp)
-        prints = named or (not listing.summary and (listing.as_json or listing.everything or (is_short and not listing.output)))
+        prints = named or (
+            not listing.summary and (listing.as_json or listing.everything or (is_short and not listing.output))
+        )
         self.printed = self.wanted if prints else self.wanted[:0]
 
     def trace(self, method: str, tolerance: float) -> None:
@@ -54,7 +62,10 @@ class Report:
 
         mdp, states = self.mdp, self.wanted
         if len(states) > _MOST_TRACED_STATES and not self.listing.everything:
-            raise CallError.of(f"a trace of {count(len(states), 'state')} could not be read", help="pick some with `--state`, or pass `--all`")
+            raise CallError.of(
+                f"a trace of {count(len(states), 'state')} could not be read",
+                help="pick some with `--state`, or pass `--all`",
+            )
         rounds = []
         with showing_progress():
             every = trace(mdp, method, tolerance)
@@ -66,7 +77,9 @@ class Report:
                 {
                     "round": found.number,
                     "values": dict(zip(names, map(plain, found.values.tolist()), strict=True)),
-                    "actions": {name: mdp.action_name(c) for name, c in zip(names, found.choices, strict=True) if c >= 0},
+                    "actions": {
+                        name: mdp.action_name(c) for name, c in zip(names, found.choices, strict=True) if c >= 0
+                    },
                 }
                 for found in rounds
             ]
@@ -152,7 +165,11 @@ class Report:
         for state, result in zip(self.printed.tolist(), solution.results(self.printed), strict=True):
             name, value, bounds, action, best, q, bias = result
             if not is_plain:
-                value, bounds, q = plain(value), (plain(bounds[0]), plain(bounds[1])), {a: plain(x) for a, x in q.items()}
+                value, bounds, q = (
+                    plain(value),
+                    (plain(bounds[0]), plain(bounds[1])),
+                    {a: plain(x) for a, x in q.items()},
+                )
             record = {"state": name, "value": value, "bounds": bounds, "action": action, "best": best, "q": q}
             if bias is not None:
                 record["bias"] = plain(bias)
@@ -180,8 +197,19 @@ class Report:
             rows: Iterator[Any] = ((left, as_text(s), as_text(a or ""), v) for left, s, a, v in self._steps(solution))
         else:
             rows = (
-                (as_text(r.state), as_text(r.action or ""), r.value, *r.bounds, as_text(" ".join(r.best)), *more)
-                for r, *more in zip(solution.results(self.wanted), *(c[self.wanted].tolist() for c in columns.values()), strict=True)
+                (
+                    as_text(r.state),
+                    as_text(r.action or ""),
+                    r.value,
+                    *r.bounds,
+                    as_text(" ".join(r.best)),
+                    *more,
+                )
+                for r, *more in zip(
+                    solution.results(self.wanted),
+                    *(c[self.wanted].tolist() for c in columns.values()),
+                    strict=True,
+                )
             )
         with tidy_on_interrupt():
             write_table(self.listing.output, header, rows)
@@ -194,7 +222,9 @@ class Report:
         low, high = solution.start_bounds
         proof = "" if low == high else f" (within {max(high - solution.start_value, solution.start_value - low):.1e})"
         decimal = f" = {number(solution.start_value)}" if "/" in str(solution.start_value) else ""
-        print(f"start value {shown(solution.start_value)}{decimal}{proof if solution.certified else f', between {low} and {high}'}")
+        print(
+            f"start value {shown(solution.start_value)}{decimal}{proof if solution.certified else f', between {low} and {high}'}"
+        )
         for line in self.closing_lines():
             print(line)
         if listing.output:
@@ -210,15 +240,32 @@ class Report:
 
             return "\n\n".join("\n".join(explanation(solution, state)) for state in self.printed.tolist())
         if listing.all_steps:
-            steps = [[str(left), state, action or "", shown(value)] for left, state, action, value in self._steps(solution)]
-            return table([["steps left", "state", "action", "value"], *sorted(steps, key=lambda row: -int(row[0]))], "><<>")
+            steps = [
+                [str(left), state, action or "", shown(value)] for left, state, action, value in self._steps(solution)
+            ]
+            return table(
+                [["steps left", "state", "action", "value"], *sorted(steps, key=lambda row: -int(row[0]))],
+                "><<>",
+            )
         results = list(zip(self.printed.tolist(), solution.results(self.printed), strict=True))
         if has_map(mdp) and not listing.states and not listing.everything:
             return maps(mdp, solution.values, [self.shown_actions(*pair) for pair in results])
         columns = ({} if solution.bias is None else {"bias": solution.bias}) | self.columns()
-        rows = [["state", "value", *(name.replace("_", " ") for name in columns), "action", *["Q-value"] * bool(listing.states)]]
+        rows = [
+            [
+                "state",
+                "value",
+                *(name.replace("_", " ") for name in columns),
+                "action",
+                *["Q-value"] * bool(listing.states),
+            ]
+        ]
         for state, result in results:
-            row = [result.state, shown(result.value), *(shown(column.item(state)) for column in columns.values())]
+            row = [
+                result.state,
+                shown(result.value),
+                *(shown(column.item(state)) for column in columns.values()),
+            ]
             if not listing.states:
                 rows.append([*row, self.action_cell(state, result)])
                 continue

@@ -47,12 +47,21 @@ def maps(mdp: MDP, values: Reals, actions: Sequence[Sequence[str]]) -> str:
     assert mdp.layout
     finite = [abs(float(value)) for value in values.tolist() if math.isfinite(value)]
     largest = max(finite, default=0) or 1
-    decimals = 0 if all(value.is_integer() for value in finite) else min(max(4 - math.floor(math.log10(largest) + 1), 2), 4)
+    decimals = (
+        0 if all(value.is_integer() for value in finite) else min(max(4 - math.floor(math.log10(largest) + 1), 2), 4)
+    )
     states = {name: i for i, name in enumerate(mdp.states)}
     numbers, arrows = [], []
     for y in range(mdp.layout.height, 0, -1):
         cells = [(states.get(f"({x},{y})"), mdp.layout.symbol(x, y)) for x in range(1, mdp.layout.width + 1)]
-        numbers.append([symbol if s is None or (mdp.terminal[s] and not values[s]) else _fixed(values.item(s), decimals, largest) for s, symbol in cells])
+        numbers.append(
+            [
+                symbol
+                if s is None or (mdp.terminal[s] and not values[s])
+                else _fixed(values.item(s), decimals, largest)
+                for s, symbol in cells
+            ]
+        )
         arrows.append([symbol if s is None or mdp.terminal[s] else _arrows(actions[s]) for s, symbol in cells])
     left, right = table(numbers, ">").split("\n"), table(arrows, ">").split("\n")
     room = max(map(width, left))

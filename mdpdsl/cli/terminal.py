@@ -30,7 +30,10 @@ def tell(diagnostics: Iterable[Diagnostic]) -> None:
         click.echo(f"{click.style(severity, fg=_COLOURS[severity], bold=True)}:{rest}\n", err=True)
     errors = sum(diagnostic.severity == "error" for diagnostic in found)
     if errors > 1:
-        click.echo(count(errors, "error") + f"; the first {_MOST_SHOWN} are shown" * (len(found) > _MOST_SHOWN), err=True)
+        click.echo(
+            count(errors, "error") + f"; the first {_MOST_SHOWN} are shown" * (len(found) > _MOST_SHOWN),
+            err=True,
+        )
 
 
 def note(text: str) -> None:

@@ -20,7 +20,7 @@ def trace_text(mdp: MDP, rounds: list[Round], states: Indices, by_policy: bool) 
     if has_map(mdp) and np.array_equal(states, np.arange(mdp.n_states)):
         for number, values, choices, change in rounds:
             yield f"{word} {number}" + (f" ({measure}: {shown(change, 4)})" if number else "")
-            yield maps(mdp, values, [[mdp.action_name(choice)] if choice >= 0 else [] for choice in choices]) + "\n"
+            yield (maps(mdp, values, [[mdp.action_name(choice)] if choice >= 0 else [] for choice in choices]) + "\n")
         return
     rows = [[word, *mdp.states.names(states), measure]]
     for number, values, choices, change in rounds:
@@ -39,18 +39,28 @@ def explanation(solution: Solution, state: int) -> Iterator[str]:
         return
     is_average = solution.bias is not None
     ahead = solution.following.values if solution.bias is None else solution.bias
-    letter, scale = "bias" if is_average else "V", "" if objective.discount == 1 else f"{shown(objective.discount, 15)} * "
+    letter, scale = (
+        "bias" if is_average else "V",
+        "" if objective.discount == 1 else f"{shown(objective.discount, 15)} * ",
+    )
     outcomes = mdp.outcomes(np.array([state], np.int32))
     if mdp.horizon is not None:
         yield f"with {mdp.horizon} steps left; each V on the right has one step fewer"
     for i, (action, q) in enumerate(result.q.items()):
         run = slice(outcomes.first[i], outcomes.first[i + 1])
-        chances, rewards, targets = outcomes.probability[run], outcomes.reward[run] * (objective.measure != "probability"), outcomes.target[run]
+        chances, rewards, targets = (
+            outcomes.probability[run],
+            outcomes.reward[run] * (objective.measure != "probability"),
+            outcomes.target[run],
+        )
         terms = chances * (rewards + objective.discount * ahead[targets])
         likeliest = np.sort(np.argsort(-chances.astype(float), kind="stable")[:_MOST_TERMS])
         rows = []
         for k in likeliest.tolist():
-            p, pay = shown(chances.item(k)), "" if objective.measure == "probability" else f"{shown(rewards.item(k))} + "
+            p, pay = (
+                shown(chances.item(k)),
+                "" if objective.measure == "probability" else f"{shown(rewards.item(k))} + ",
+            )
             rows.append([
                 "  +" if rows else "  =",
                 f"{p} * ({pay}{scale}{letter}({mdp.states[targets[k]]}))",

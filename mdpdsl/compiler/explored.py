@@ -37,9 +37,7 @@ def explored_mdp(rules: Rules, limits: Limits, found: list[Diagnostic]) -> MDP |
     start = _start(rules, explorer, len(first_keys), found)
     found += _idle(rules, explorer)
     return (
-        None
-        if any(problem.severity == "error" for problem in found)
-        else _sorted_mdp(rules, explorer, start, limits)
+        None if any(problem.severity == "error" for problem in found) else _sorted_mdp(rules, explorer, start, limits)
     )
 
 
@@ -52,9 +50,7 @@ def _first_keys(rules: Rules, limits: Limits) -> NDArray[np.int64]:
             for slot, position in zip(slots, variable.first, strict=True):
                 base[slot.word] += position * slot.stride
         else:
-            (on_map if rules.places is not None and variable.domain.name in ("x", "y") else free).extend(
-                slots
-            )
+            (on_map if rules.places is not None and variable.domain.name in ("x", "y") else free).extend(slots)
     factors = [([slot], slot.n_values) for slot in free] + (
         [(on_map, len(rules.places))] if rules.places is not None else []
     )
@@ -97,13 +93,9 @@ def _idle(rules: Rules, explorer: Explorer) -> list[Diagnostic]:
     stuck = where((np.diff(tensors.first_choice.array[: n + 1]) == 0) & ~tensors.ended.array[:n])
     if len(stuck):
         others = f", nor in {count(len(stuck) - 1, 'other')}" if len(stuck) > 1 else ""
-        message = (
-            f"no action is available in state `{explorer.states(tensors.states.keys())[stuck[0]]}`{others}"
-        )
+        message = f"no action is available in state `{explorer.states(tensors.states.keys())[stuck[0]]}`{others}"
         place = (rules.actions or rules.variables)[0].span
-        found.append(
-            Diagnostic(message, place, "make it terminal with `terminal when`, or offer an action there")
-        )
+        found.append(Diagnostic(message, place, "make it terminal with `terminal when`, or offer an action there"))
     return found
 
 
@@ -116,8 +108,7 @@ def _action_names(explorer: Explorer) -> tuple[tuple[str, ...], Indices]:
     ]
     labels = [action_label(signatures[number][0], arguments) for number, arguments in found]
     ranks = [
-        (number, [i if isinstance(a, str) else a for a in arguments])
-        for i, (number, arguments) in enumerate(found)
+        (number, [i if isinstance(a, str) else a for a in arguments]) for i, (number, arguments) in enumerate(found)
     ]
     ordered = dict.fromkeys(labels[i] for i in sorted(range(len(found)), key=ranks.__getitem__))
     places = {label: place for place, label in enumerate(ordered)}
@@ -179,8 +170,5 @@ class _Replay:
         first = tensors.first_edge.array[: tensors.first_choice.array[len(states)] + 1]
         return Outcomes(
             first,
-            *(
-                buffer.array[: first[-1]]
-                for buffer in (tensors.target, tensors.probability, tensors.edge_reward)
-            ),
+            *(buffer.array[: first[-1]] for buffer in (tensors.target, tensors.probability, tensors.edge_reward)),
         )

@@ -73,9 +73,7 @@ class Explorer:
 
     def states(self, keys: NDArray[np.int64]) -> VariableStates:
         variables = [variable.domain for variable in self._rules.variables]
-        return VariableStates(
-            variables, keys, as_places=self._rules.layout is not None and len(variables) == 2
-        )
+        return VariableStates(variables, keys, as_places=self._rules.layout is not None and len(variables) == 2)
 
     def arguments_of(self, types: Sequence[Type], words: Sequence[int]) -> list[object]:
         return [
@@ -113,9 +111,7 @@ class Explorer:
         if self._only is not None:
             listed.array = np.ascontiguousarray(self._only, np.int32)
             tensors.first_choice.grow(len(self._only) + 1)
-        expand = either(
-            now[0].eq(self._packing.end_key[0]), [tensors.ended.put(state, 1)], self._expansion(state)
-        )
+        expand = either(now[0].eq(self._packing.end_key[0]), [tensors.ended.put(state, 1)], self._expansion(state))
         return seq(
             tensors.states.catch_up(),
             tensors.actions.catch_up(),
@@ -159,8 +155,7 @@ class Explorer:
             for test, worth in rules.terminals
         ]
         starts = [
-            store(self.start_matches, s.condition, state * len(rules.starts) + i)
-            for i, s in enumerate(rules.starts)
+            store(self.start_matches, s.condition, state * len(rules.starts) + i) for i, s in enumerate(rules.starts)
         ]
         offers = [_ActionSink(self, action, i).code() for i, action in enumerate(rules.actions)]
         return [
@@ -188,9 +183,7 @@ class _ActionSink:
 
     def parameter(self, position: int, value: Code) -> Code:
         word = op("bits", value + 0.0) if value.kind == REAL else value
-        return seq(
-            self._explorer.arguments.put(position, word), self._explorer.counters.put(_BOUND, position + 1)
-        )
+        return seq(self._explorer.arguments.put(position, word), self._explorer.counters.put(_BOUND, position + 1))
 
     def choice(self, outcomes: Code) -> Code:
         explorer, action, tensors = self._explorer, self._action, self._explorer.tensors
@@ -212,12 +205,8 @@ class _ActionSink:
 
     def edge(self, position: int, outcomes: Code) -> Code:
         explorer = self._explorer
-        return explorer.in_part(
-            explorer.new_part(self._action), outcomes, explorer.counters.put(_PART, self._part)
-        )
+        return explorer.in_part(explorer.new_part(self._action), outcomes, explorer.counters.put(_PART, self._part))
 
     def outcome(self, position: int, probability: Code) -> Code:
         explorer = self._explorer
-        return explorer.transitions.each_target(
-            self._action.edges[position], probability, explorer.tensors.outcome
-        )
+        return explorer.transitions.each_target(self._action.edges[position], probability, explorer.tensors.outcome)

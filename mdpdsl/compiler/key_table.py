@@ -41,9 +41,7 @@ class Key:
         return self._only.set(value) if self.width == 1 else self._words.put(word, value)
 
     def each_word(self, body: Callable[[Code], Code]) -> Code:
-        return (
-            seq(*(body(Const(i)) for i in range(self.width))) if self.width <= 4 else repeat(self.width, body)
-        )
+        return seq(*(body(Const(i)) for i in range(self.width))) if self.width <= 4 else repeat(self.width, body)
 
     def copy(self, other: "Key") -> Code:
         return self.each_word(lambda i: self.put(i, other[i]))

@@ -19,9 +19,7 @@ class Recorder:
 
     def __init__(self, packing: Packing, action_width: int, limits: Limits, merge: bool) -> None:
         self._limits, self._merge = limits, merge
-        self.first_choice, self.ended, self.goal, self.opponent = (
-            Buffer(t, 0) for t in ("int32", *["bool"] * 3)
-        )
+        self.first_choice, self.ended, self.goal, self.opponent = (Buffer(t, 0) for t in ("int32", *["bool"] * 3))
         self.worth, self.final_worth = Buffer("float64", 0), Buffer("float64", 0)
         self.first_edge, self.choice_action, self.reward = (
             Buffer("int32", 1),
@@ -110,9 +108,7 @@ class Recorder:
 
     def outcome(self, probability: Code, reward: Code) -> Code:
         """Record an outcome whose target is in `states.key`."""
-        return seq(
-            self._chance.set(probability), self._paid.set(reward), when(self._chance > 0, self._record())
-        )
+        return seq(self._chance.set(probability), self._paid.set(reward), when(self._chance > 0, self._record()))
 
     def _record_outcome(self) -> Code:
         target, latest, edge, chance, paid = Var(), Var(), self.n_edges, self._chance, self._paid
@@ -125,9 +121,7 @@ class Recorder:
         ]
         if not self._merge:
             return seq(target.set(self.states.number()), *append)
-        is_repeat = both(
-            (latest >= self._choice_first_edge) & (latest < edge), self.target[latest].eq(target)
-        )
+        is_repeat = both((latest >= self._choice_first_edge) & (latest < edge), self.target[latest].eq(target))
         return seq(
             target.set(self.states.number()),
             latest.set(self._latest_edge[target]),

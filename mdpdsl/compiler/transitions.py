@@ -52,9 +52,7 @@ class Transitions:
         slots = self._slots[variable.domain.name]
         if isinstance(element, Const) and element.value in range(len(slots)):
             return Const(slots[element.value].word), Const(slots[element.value].stride)
-        word, stride = (
-            self._runtime.constant([slot[i] for slot in slots], list_of(INT, None)) for i in (0, 1)
-        )
+        word, stride = (self._runtime.constant([slot[i] for slot in slots], list_of(INT, None)) for i in (0, 1))
         return self._runtime.item(word, element, INT), self._runtime.item(stride, element, INT)
 
     def _position(self, variable: StateVariable, element: Code, key: Key) -> Code:
@@ -86,9 +84,7 @@ class Transitions:
 
     def _unpack_next(self, reads: Reads) -> Code:
         read = [variable for variable in self._rules.variables if variable.next.reads & reads]
-        return seq(
-            *(seq(self._unpack(v, v.next, self._next), *(s.changed() for s in v.next.reads)) for v in read)
-        )
+        return seq(*(seq(self._unpack(v, v.next, self._next), *(s.changed() for s in v.next.reads)) for v in read))
 
     def each_target(self, edge: Edge, weight: Code, body: Callable[[Code, Code], Code]) -> Code:
         """Run the body on the probability and the reward of each target, with its key in place."""
@@ -96,11 +92,7 @@ class Transitions:
         target, reward = self._below if splits else self._next, Var(operators.REAL)
         elements: list[tuple[Assignment, Code, Code]] = []
         build = seq(target.copy(self.now), *[self._assign(a, target, elements) for a in edge.assignments])
-        end = (
-            seq(*(self._next.put(i, word) for i, word in enumerate(self._packing.end_key)))
-            if edge.ends
-            else seq()
-        )
+        end = seq(*(self._next.put(i, word) for i, word in enumerate(self._packing.end_key))) if edge.ends else seq()
 
         def arrive(probability: Code) -> Code:
             return seq(
@@ -132,9 +124,7 @@ class Transitions:
 
         return seq(share.set(weight), key.copy(self._below), repeat(self._n_splits, side), arrive(share))
 
-    def _assign(
-        self, assignment: Assignment, key: Key, elements: list[tuple[Assignment, Code, Code]]
-    ) -> Code:
+    def _assign(self, assignment: Assignment, key: Key, elements: list[tuple[Assignment, Code, Code]]) -> Code:
         variable, value, span = assignment.variable, assignment.value, assignment.span
         domain, lists = variable.domain, Lists(self._runtime)
         if domain.length is None:
@@ -194,9 +184,7 @@ class Transitions:
 
             if variable.item is LABEL:
                 places = {label: i for i, label in enumerate(domain.values)}
-                table = runtime.constant(
-                    [places.get(label, -1) for label in runtime.labels], list_of(INT, None)
-                )
+                table = runtime.constant([places.get(label, -1) for label in runtime.labels], list_of(INT, None))
                 return using(runtime.item(table, given, INT), lambda found: seq(check(found >= 0), found))
             if variable.points is not None:
                 return self._point_below(variable, as_real(value._replace(code=given)), word, stride, check)

@@ -22,7 +22,9 @@ _STYLE = f"""\
 def _quoted(*lines: str) -> str:
     """Graphviz reads escapes after a backslash and entities after an ampersand, even between quotes."""
     plain = (printable(line[:_LONGEST] + "..." * (len(line) > _LONGEST)) for line in lines)
-    return '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in plain) + '"'
+    return (
+        '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in plain) + '"'
+    )
 
 
 def _lines(name: str) -> list[str]:
@@ -73,8 +75,10 @@ def dot_text(mdp: MDP, part: Neighbourhood, in_columns: bool = False) -> str:
     level = _levels(part)
     for i, (state, action, branches, hidden) in enumerate(part.chances):
         ink = f'color="{colours[action]}", fontcolor="{colours[action]}"'
-        lines.append(f'  c{i} [label="", shape=circle, width=0.17, fixedsize=true, color="{_RED}", fillcolor="{_RED}"];')
-        lines.append(f'  s{state} -> c{i} [label={_quoted(action)}, {ink}, fontsize=15, penwidth=2.2, weight=4];')
+        lines.append(
+            f'  c{i} [label="", shape=circle, width=0.17, fixedsize=true, color="{_RED}", fillcolor="{_RED}"];'
+        )
+        lines.append(f"  s{state} -> c{i} [label={_quoted(action)}, {ink}, fontsize=15, penwidth=2.2, weight=4];")
         for branch in branches:
             ends, way = f"c{i} -> s{branch.target}", ""
             if in_columns and level[branch.target] <= level[state]:

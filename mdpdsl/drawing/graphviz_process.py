@@ -41,7 +41,10 @@ def drawn(dot: str, format: str) -> bytes:
                 env={**os.environ, **_font_settings(Path(folder))},
             )
         except subprocess.TimeoutExpired:
-            raise SpecError.of(f"the layout took more than {_MOST_SECONDS} seconds", help="draw less, with `--from` and `--depth`") from None
+            raise SpecError.of(
+                f"the layout took more than {_MOST_SECONDS} seconds",
+                help="draw less, with `--from` and `--depth`",
+            ) from None
     if done.returncode or not done.stdout:
         reason = ["", *done.stderr.decode(errors="replace").strip().splitlines()][-1]
         libraries = "on Debian or Ubuntu, `apt install libglib2.0-0 libxrender1 libxext6 libexpat1`; `.dot` needs none"

@@ -9,7 +9,6 @@ from mdpdsl.model.mdp import MDP
 from mdpdsl.model.rows import Indices, run_members, where
 from mdpdsl.text import number
 
-
 _FEW = 4
 
 
@@ -40,7 +39,12 @@ class Neighbourhood(NamedTuple):
 
 
 def neighbourhood(
-    mdp: MDP, root: str | None = None, depth: int | None = None, choices: Indices | None = None, limit: int | None = None, trim: bool = False
+    mdp: MDP,
+    root: str | None = None,
+    depth: int | None = None,
+    choices: Indices | None = None,
+    limit: int | None = None,
+    trim: bool = False,
 ) -> Neighbourhood:
     """The states within `depth` steps of `root`, or of the start, with at most about `limit` edges.
 
@@ -92,7 +96,11 @@ def _chances(mdp: MDP, states: list[int], choices: Indices | None) -> list[list[
     columns = outcomes.target, outcomes.probability.astype(float), outcomes.reward.astype(float)
     return [
         [
-            Chance(state, mdp.action_name(own[i]), list(map(Branch, *(column[ends[i] : ends[i + 1]].tolist() for column in columns))))
+            Chance(
+                state,
+                mdp.action_name(own[i]),
+                list(map(Branch, *(column[ends[i] : ends[i + 1]].tolist() for column in columns))),
+            )
             for i in range(first[place], first[place + 1])
             if choices is None or own[i] == choices[state]
         ]

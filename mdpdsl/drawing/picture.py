@@ -23,7 +23,10 @@ LIMITS = {".svg": 250, ".png": 250, ".pdf": 250, ".dot": 200_000, ".graphml": 20
 def format_of(path: StrPath) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in LIMITS:
-        raise CallError.of(f"cannot draw a graph as `{Path(path).name}`", help=f"the name must end in {listed(list(LIMITS), 'or')}")
+        raise CallError.of(
+            f"cannot draw a graph as `{Path(path).name}`",
+            help=f"the name must end in {listed(list(LIMITS), 'or')}",
+        )
     return suffix
 
 
@@ -49,7 +52,11 @@ def render(
         if suffix == ".graphml":
             data = _graphml(mdp, part)
         else:
-            data = dot_text(mdp, part).encode() if suffix == ".dot" else drawn(dot_text(mdp, part, in_columns=True), suffix[1:])
+            data = (
+                dot_text(mdp, part).encode()
+                if suffix == ".dot"
+                else drawn(dot_text(mdp, part, in_columns=True), suffix[1:])
+            )
     with written_whole(path) as file:
         file.write(data)
     message = f"the graph is partial: all of it would have more than {most:,} edges"
@@ -65,7 +72,11 @@ def _graphml(mdp: MDP, part: Neighbourhood) -> bytes:
     graph = graph_of(mdp, part)
     graph.graph["partial"] = part.is_cut
     # XML cannot hold control characters, even escaped.
-    for data in (graph.graph, *dict(graph.nodes(data=True)).values(), *(edge[-1] for edge in graph.edges(data=True))):
+    for data in (
+        graph.graph,
+        *dict(graph.nodes(data=True)).values(),
+        *(edge[-1] for edge in graph.edges(data=True)),
+    ):
         data.update({key: printable(value) for key, value in data.items() if isinstance(value, str)})
     file = io.BytesIO()
     nx.write_graphml(nx.relabel_nodes(graph, lambda node: printable(str(node))), file)

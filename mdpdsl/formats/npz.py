@@ -31,7 +31,11 @@ def write_npz(mdp: MDP, path: StrPath) -> tuple[Diagnostic, ...]:
     if mdp.reward.dtype == object:
         raise CallError.of("a model of exact fractions cannot be saved", help="load it without `exact`")
     objective, states = mdp.objective, mdp.states
-    header: dict[str, Any] = {"title": mdp.title, "params": dict(mdp.params), "objective": objective._asdict()}
+    header: dict[str, Any] = {
+        "title": mdp.title,
+        "params": dict(mdp.params),
+        "objective": objective._asdict(),
+    }
     arrays: dict[str, Any] = {
         "format": FORMAT,
         "version": VERSION,
@@ -45,7 +49,8 @@ def write_npz(mdp: MDP, path: StrPath) -> tuple[Diagnostic, ...]:
         arrays["state_keys"] = states.keys
         header["as_places"] = states.as_places
         header["variables"] = [
-            {"name": name, "length": length} | ({"low": values[0], "high": values[-1]} if isinstance(values, range) else {"values": values})
+            {"name": name, "length": length}
+            | ({"low": values[0], "high": values[-1]} if isinstance(values, range) else {"values": values})
             for name, values, length in states.variables
         ]
     else:
@@ -59,12 +64,19 @@ def write_npz(mdp: MDP, path: StrPath) -> tuple[Diagnostic, ...]:
     with written_whole(path) as file:
         np.savez(file, header=json.dumps(header), **arrays)
     message = f"the file holds each choice's mean reward, and not the rewards of all {mdp.most_outcomes:,} outcomes"
-    return () if keeps_outcomes else (Diagnostic(message, None, "values and policies are the same; draw from the spec", "warning"),)
+    return (
+        ()
+        if keeps_outcomes
+        else (Diagnostic(message, None, "values and policies are the same; draw from the spec", "warning"),)
+    )
 
 
 def read_npz(path: Path, overrides: Overrides, exact: bool) -> MDP:
     if overrides.params or exact:
-        raise CallError.of("a compiled model has its numbers fixed, as floats", help="give the `.mdp` spec to set params or to get fractions")
+        raise CallError.of(
+            "a compiled model has its numbers fixed, as floats",
+            help="give the `.mdp` spec to set params or to get fractions",
+        )
     with path.open("rb") as file:
         try:
             if not zipfile.is_zipfile(file):
@@ -73,8 +85,22 @@ def read_npz(path: Path, overrides: Overrides, exact: bool) -> MDP:
             with np.load(file, allow_pickle=False) as arrays:
                 mdp = _model(arrays)
             check_invariants(mdp)
-        except (KeyError, IndexError, TypeError, ValueError, OSError, EOFError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise SpecError.of(f"{path} is not a model that mdpdsl compiled, or it is damaged: {error}", help="write it again with `mdpdsl compile`") from None
+        except (
+            KeyError,
+            IndexError,
+            TypeError,
+            ValueError,
+            OSError,
+            EOFError,
+            OverflowError,
+            RuntimeError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            raise SpecError.of(
+                f"{path} is not a model that mdpdsl compiled, or it is damaged: {error}",
+                help="write it again with `mdpdsl compile`",
+            ) from None
     return retargeted(mdp, overrides)
 
 
@@ -82,7 +108,10 @@ def _model(arrays: Any) -> MDP:
     if "format" not in arrays or arrays["format"].item() != FORMAT:
         raise ValueError("it does not name its format")
     if (version := arrays["version"].item()) != VERSION:
-        raise SpecError.of(f"this model is in format version {version}, and this mdpdsl reads version {VERSION}", help="upgrade mdpdsl")
+        raise SpecError.of(
+            f"this model is in format version {version}, and this mdpdsl reads version {VERSION}",
+            help="upgrade mdpdsl",
+        )
     header = json.loads(arrays["header"].item())
     rows = Rows(*(arrays[name] for name in Rows._fields))
     mdp = MDP(
@@ -106,7 +135,11 @@ def _states(arrays: Any, header: dict[str, Any]) -> States:
     if "state_keys" not in arrays:
         return NamedStates(_texts(arrays["states"]))
     variables = [
-        Variable(str(v["name"]), tuple(v["values"]) if "values" in v else range(v["low"], v["high"] + 1), v["length"])
+        Variable(
+            str(v["name"]),
+            tuple(v["values"]) if "values" in v else range(v["low"], v["high"] + 1),
+            v["length"],
+        )
         for v in header["variables"]
     ]
     return VariableStates(variables, arrays["state_keys"], bool(header["as_places"]))

@@ -24,14 +24,10 @@ def compile_spec(text: str, name: str, overrides: Overrides, limits: Limits, exa
 
 def read_text(path: Path) -> str:
     if path.stat().st_size > MOST_BYTES:
-        raise SpecError.of(
-            f"{path} is larger than {MOST_BYTES // 10**6} MB", help="describe the model with variables"
-        )
+        raise SpecError.of(f"{path} is larger than {MOST_BYTES // 10**6} MB", help="describe the model with variables")
     try:
         return path.read_bytes().decode("utf-8")
     except UnicodeDecodeError as error:
         place = len(error.object[: error.start].decode("utf-8"))
-        span = Span(
-            Source(str(path), error.object[: error.start + 200].decode("utf-8", "replace")), place, place + 1
-        )
+        span = Span(Source(str(path), error.object[: error.start + 200].decode("utf-8", "replace")), place, place + 1)
         raise SpecError.of("this file is not UTF-8 text", span, "save it with the encoding UTF-8") from None

@@ -39,8 +39,14 @@ class Row(NamedTuple):
     def span(self, column: str) -> Span:
         """The cell's place, where it can be found in the line."""
         cell = self.cells.get(column, "")
-        found = re.search(rf'(?:^|(?<=[{self.delimiter}" ])){re.escape(cell)}(?=$|[{self.delimiter}" ])', self.line.text)
-        return self.line._replace(start=self.line.start + found.start(), end=self.line.start + found.end()) if cell and found else self.line
+        found = re.search(
+            rf'(?:^|(?<=[{self.delimiter}" ])){re.escape(cell)}(?=$|[{self.delimiter}" ])', self.line.text
+        )
+        return (
+            self.line._replace(start=self.line.start + found.start(), end=self.line.start + found.end())
+            if cell and found
+            else self.line
+        )
 
     def number(self, column: str) -> float:
         """A decimal with a point or a comma, a percentage or a fraction."""
@@ -58,7 +64,10 @@ def read_table(path: Path, required: Sequence[str], found: list[Diagnostic]) -> 
     lines = source.text.split("\n")
     first, delimiter, names = _header(source, lines, required)
     start = sum(len(line) + 1 for line in lines[: first + 1])
-    reader, read = csv.reader((f"{line}\n" for line in lines[first + 1 :]), delimiter=delimiter, skipinitialspace=True), 0
+    reader, read = (
+        csv.reader((f"{line}\n" for line in lines[first + 1 :]), delimiter=delimiter, skipinitialspace=True),
+        0,
+    )
     try:
         for cells in reader:
             line = Span(source, start, start + len(lines[first + 1 + read]))
@@ -67,7 +76,9 @@ def read_table(path: Path, required: Sequence[str], found: list[Diagnostic]) -> 
             cells = [cell.strip() for cell in cells]
             if any(cells[len(names) :]):
                 hint = f'a name that holds `{delimiter}` goes in double quotes, as in `"(1,2)"`'
-                found.append(Diagnostic(f"this row has {len(cells)} cells, but the header has {len(names)}", line, hint))
+                found.append(
+                    Diagnostic(f"this row has {len(cells)} cells, but the header has {len(names)}", line, hint)
+                )
             elif any(cells) and not cells[0].startswith("# ") and list(map(_column_name, cells)) != names:
                 yield Row(dict(zip(names, cells + [""] * len(names), strict=False)), line, delimiter)
     except csv.Error as error:
@@ -84,4 +95,8 @@ def _header(source: Source, lines: list[str], required: Sequence[str]) -> tuple[
             names = [_column_name(cell) for cell in line.split(delimiter)]
             if all(names.count(name) == 1 for name in required):
                 return number, delimiter, names
-    raise SpecError.of(f"no line names the columns {listed(required)}, each once", Span(source, 0, len(lines[0])), f"begin the file with `{','.join(required)}`")
+    raise SpecError.of(
+        f"no line names the columns {listed(required)}, each once",
+        Span(source, 0, len(lines[0])),
+        f"begin the file with `{','.join(required)}`",
+    )

@@ -62,15 +62,11 @@ class ActionChecker:
             if node.kind in ("let", "draw"):
                 steps.append(self._declare(node, self._draw))
             else:
-                steps.append(
-                    partial(self._reward if node.kind == "reward" else self._edge, node, self._scope)
-                )
+                steps.append(partial(self._reward if node.kind == "reward" else self._edge, node, self._scope))
         each_of(lambda step: step(), steps)
         name = spelled(block.name) if block.name else "next"
         if not self._edges:
-            raise SpecError.of(
-                f"the action `{name}` has no edges", block.header.span, "add one, such as `-> stay`"
-            )
+            raise SpecError.of(f"the action `{name}` has no edges", block.header.span, "add one, such as `-> stay`")
         edges_with_rewards = tuple(map(self._with_rewards, with_remainder(self._edges)))
         return Action(
             name,
@@ -144,18 +140,11 @@ class ActionChecker:
         ]
         each_of(lambda step: step(), steps)
         probability, (assignments, ends) = finite(parts["a probability"], "a probability"), targets[0]
-        if (
-            chance_of
-            and chance_of.kind == "binary"
-            and chance_of.args[1].text == "-"
-            and not probability.exact
-        ):
+        if chance_of and chance_of.kind == "binary" and chance_of.args[1].text == "-" and not probability.exact:
             probability = probability._replace(code=probabilities.beyond_rounding(probability.code))
         for value in (probability, *(part for a in assignments for part in (a.index, a.value) if part)):
             only_present(value.reads, value.span, self._known())
-        self._edges.append(
-            Edge(None if is_rest else probability, parts["a reward"], assignments, ends, node.span)
-        )
+        self._edges.append(Edge(None if is_rest else probability, parts["a reward"], assignments, ends, node.span))
 
     def _with_rewards(self, edge: Edge) -> Edge:
         total = edge.reward
@@ -177,7 +166,4 @@ def with_remainder(edges: list[Edge]) -> list[Edge]:
         left = arithmetic.binary("-", left, probability, left.span)
     if not left.exact or left.exact[0] < 0:
         return edges
-    return [
-        edge if edge.probability else edge._replace(probability=finite(left, "a probability"))
-        for edge in edges
-    ]
+    return [edge if edge.probability else edge._replace(probability=finite(left, "a probability")) for edge in edges]

@@ -8,7 +8,7 @@ from functools import reduce
 from mdpdsl.diagnostics import Span, SpecError
 from mdpdsl.lang.ir import Expr, Reads
 from mdpdsl.lang.runtime import Fault
-from mdpdsl.lang.types import BOOL, INT, LABEL, REAL, Type
+from mdpdsl.lang.types import BOOL, INT, LABEL, REAL
 from mdpdsl.machine import operators
 from mdpdsl.machine.code import (
     NOTHING,
@@ -148,9 +148,7 @@ def checked(sign: str, a: Code, b: Code, span: Span) -> Code:
     """`+`, `-` or `*` of two values that may be read twice."""
     if a.kind == operators.REAL or b.kind == operators.REAL:
         return op(sign, a, b)
-    fault = Fault(
-        span, lambda x, y: f"{x} {sign} {y} is too large for a whole number", "use reals, as in `1.0 * x`"
-    )
+    fault = Fault(span, lambda x, y: f"{x} {sign} {y} is too large for a whole number", "use reals, as in `1.0 * x`")
     return seq(require(~op(f"{sign} overflows", a, b), fault, a, b), op(sign, a, b))
 
 
@@ -191,9 +189,7 @@ def _by_squaring(base: Code, exponent: Code, span: Span) -> Code:
 
 
 def _whole_power(a: Code, b: Code, span: Span) -> Code:
-    return (
-        Const(a.value**b.value) if isinstance(a, Const) and isinstance(b, Const) else _by_squaring(a, b, span)
-    )
+    return Const(a.value**b.value) if isinstance(a, Const) and isinstance(b, Const) else _by_squaring(a, b, span)
 
 
 def _real_power(a: Code, b: Code, span: Span) -> Code:
@@ -204,9 +200,7 @@ def _real_power(a: Code, b: Code, span: Span) -> Code:
     guards = [
         require(a.ne(0) | (b >= 0), Fault(span, "division by zero")),
         require((a >= 0) | is_whole, fault("is not a real number"), a, b),
-        require(is_whole & (op("abs", b) < 1e4), fault("has no exact value"), a, b)
-        if is_exact()
-        else NOTHING,
+        require(is_whole & (op("abs", b) < 1e4), fault("has no exact value"), a, b) if is_exact() else NOTHING,
     ]
     in_range = using(
         op("**", a, b), lambda x: seq(require(op("abs", x) <= _LARGEST_REAL, fault("is too large"), a, b), x)

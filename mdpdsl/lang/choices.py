@@ -30,9 +30,7 @@ def each_choice(action: Action, sink: Sink, position: int = 0) -> Code:
     if position < len(action.parameters):
         symbol, place, values = action.parameters[position]
         rest = each_choice(action, sink, position + 1)
-        return values.each(
-            lambda value: seq(place.set(value), symbol.changed(), sink.parameter(position, place), rest)
-        )
+        return values.each(lambda value: seq(place.set(value), symbol.changed(), sink.parameter(position, place), rest))
     # Draws that a probability reads are made for the whole action, and any other only for the edges that read it.
     shared = _needed(action.draws, reads_of(*(edge.probability for edge in action.edges)))
     choice = sink.choice(_each_draw(shared, Const(1.0), lambda weight: _edges(action, shared, weight, sink)))
@@ -51,9 +49,7 @@ def _needed(draws: Sequence[Draw], reads: Reads) -> list[Draw]:
 def _each_draw(draws: Sequence[Draw], weight: Code, body: Callable[[Code], Code]) -> Code:
     if not draws:
         return body(weight)
-    return draws[0].each(
-        lambda chance: using(weight * chance, lambda joint: _each_draw(draws[1:], joint, body))
-    )
+    return draws[0].each(lambda chance: using(weight * chance, lambda joint: _each_draw(draws[1:], joint, body)))
 
 
 def _edge_reads(edge: Edge) -> Reads:
@@ -61,17 +57,11 @@ def _edge_reads(edge: Edge) -> Reads:
 
 
 def _edges(action: Action, shared: list[Draw], weight: Code, sink: Sink) -> Code:
-    given = [
-        probabilities.not_negative(e.probability.code, e.probability.span)
-        for e in action.edges
-        if e.probability
-    ]
+    given = [probabilities.not_negative(e.probability.code, e.probability.span) for e in action.edges if e.probability]
     has_otherwise = len(given) < len(action.edges)
 
     def follow(position: int, chance: Code) -> Code:
-        own = [
-            draw for draw in _needed(action.draws, _edge_reads(action.edges[position])) if draw not in shared
-        ]
+        own = [draw for draw in _needed(action.draws, _edge_reads(action.edges[position])) if draw not in shared]
         outcomes = _each_draw(own, chance, lambda joint: sink.outcome(position, joint))
         return when(chance > 0, sink.edge(position, outcomes))
 

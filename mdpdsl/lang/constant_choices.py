@@ -11,9 +11,7 @@ from mdpdsl.machine.code import Buffer, Code, Const, Stop, Var, require, seq
 from mdpdsl.machine.engine import Engine, Pause
 from mdpdsl.model.states import spell
 
-Choice = tuple[
-    str, list[int], list[Any], list[Any]
-]  # an action's name, and its targets, probabilities and rewards
+Choice = tuple[str, list[int], list[Any], list[Any]]  # an action's name, and its targets, probabilities and rewards
 _CHOICE = -1  # in the log, what is not the position of an edge
 
 
@@ -32,9 +30,7 @@ class _Log:
         size = self._size
         room = require(size + len(values) < self.ints.room, Pause(self._grow))
         buffers = [self.reals if value.kind == operators.REAL else self.ints for value in values]
-        puts = [
-            buffer.put(size + i, value) for i, (buffer, value) in enumerate(zip(buffers, values, strict=True))
-        ]
+        puts = [buffer.put(size + i, value) for i, (buffer, value) in enumerate(zip(buffers, values, strict=True))]
         return seq(room, *puts, size.add(len(values)))
 
     def _grow(self) -> None:
@@ -48,9 +44,7 @@ class _Log:
         return seq()
 
     def choice(self, outcomes: Code) -> Code:
-        return seq(
-            self._write(Const(_CHOICE), *(parameter.place for parameter in self._action.parameters)), outcomes
-        )
+        return seq(self._write(Const(_CHOICE), *(parameter.place for parameter in self._action.parameters)), outcomes)
 
     def edge(self, position: int, outcomes: Code) -> Code:
         return outcomes
@@ -64,9 +58,7 @@ def constant_choices(action: Action, targets: list[int], state: str, runtime: Ru
     try:
         Engine(seq(runtime.fresh(), log.code())).run()
     except Stop as stop:
-        raise SpecError(
-            [stop.reason.diagnostic(stop.values, f"`{action.name}` in state `{state}`")]
-        ) from None
+        raise SpecError([stop.reason.diagnostic(stop.values, f"`{action.name}` in state `{state}`")]) from None
     size = int(log.ints.array[0])
     ints, reals = log.ints.array[:size].tolist(), log.reals.array[:size].tolist()
     choices: list[Choice] = []
@@ -74,16 +66,12 @@ def constant_choices(action: Action, targets: list[int], state: str, runtime: Ru
     while at < size:
         if ints[at] == _CHOICE:
             types = [parameter.values.item for parameter in action.parameters]
-            words = [
-                (reals if type.kind == operators.REAL else ints)[at + 1 + i] for i, type in enumerate(types)
-            ]
+            words = [(reals if type.kind == operators.REAL else ints)[at + 1 + i] for i, type in enumerate(types)]
             choices.append((action_label(action.name, list(map(runtime.value, words, types))), [], [], []))
             at += 1 + len(types)
             continue
         if reals[at + 1] > 0:
-            for column, value in zip(
-                choices[-1][1:], (targets[ints[at]], reals[at + 1], reals[at + 2]), strict=True
-            ):
+            for column, value in zip(choices[-1][1:], (targets[ints[at]], reals[at + 1], reals[at + 2]), strict=True):
                 column.append(value)
         at += 3
     return choices

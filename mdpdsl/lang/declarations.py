@@ -23,17 +23,13 @@ from mdpdsl.text import did_you_mean, number
 
 
 class Declarations:
-    def __init__(
-        self, outline: Outline, new_params: dict[str, Node], span: Span, found: list[Diagnostic]
-    ) -> None:
+    def __init__(self, outline: Outline, new_params: dict[str, Node], span: Span, found: list[Diagnostic]) -> None:
         self.outline, self.span, self._found = outline, span, found
         self.expressions = Expressions()
         self._names: dict[str, Entry] = {}
         self._places: dict[str, Span] = {}
         self._discount = Definition(Node("NAME", span, (), "discount"), self._check_discount)
-        self.scope: Scope = ChainMap(
-            self._names, {"discount": self._discount}, dict.fromkeys(outline.broken_names)
-        )
+        self.scope: Scope = ChainMap(self._names, {"discount": self._discount}, dict.fromkeys(outline.broken_names))
         self.variables: dict[str, Definition[StateVariable] | None] = dict.fromkeys(outline.broken_names)
         self.params: dict[str, Definition[Expr]] = {}
         self.grid: Grid | None = None
@@ -90,18 +86,13 @@ class Declarations:
                 domains += [(node.args[1], block.local_names()) for node in block.parameters]
                 draws = [node.args[1] for node in block.lines if node.kind == "draw"]
                 domains += [
-                    (argument, block.local_names())
-                    for call in draws
-                    for argument in call.args[1:2]
-                    if argument
+                    (argument, block.local_names()) for call in draws for argument in call.args[1:2] if argument
                 ]
         for domain, local in domains:
             for name in domain.args if domain.kind == "set" else ():
                 is_new = name.kind == "NAME" and name.text not in self._names and name.text not in local
                 if is_new and name.text.casefold() not in ("true", "false"):
-                    self._names[name.text] = Expr(
-                        LABEL, self.expressions.runtime.constant(name.text, LABEL), name.span
-                    )
+                    self._names[name.text] = Expr(LABEL, self.expressions.runtime.constant(name.text, LABEL), name.span)
 
     def _constant(self, node: Node, role: str) -> Expr:
         value = self.expressions.check(node, self.scope)
@@ -123,19 +114,11 @@ class Declarations:
 
     def _check_discount(self) -> Expr:
         node = self.outline.single.get("discount")
-        value = finite(
-            self._constant(node.args[0], "the discount") if node else constant(1, self.span), "the discount"
-        )
+        value = finite(self._constant(node.args[0], "the discount") if node else constant(1, self.span), "the discount")
         discount = self.expressions.value_of(value)
         if not 0 <= discount <= 1:
-            hint = (
-                f"for {number(discount)} percent, write `{number(discount)}%`"
-                if 1 < discount <= 100
-                else None
-            )
-            raise SpecError.of(
-                f"the discount must be from 0 to 1, but it is {number(discount, 15)}", value.span, hint
-            )
+            hint = f"for {number(discount)} percent, write `{number(discount)}%`" if 1 < discount <= 100 else None
+            raise SpecError.of(f"the discount must be from 0 to 1, but it is {number(discount, 15)}", value.span, hint)
         return value
 
     def _horizon(self) -> int | None:
@@ -161,18 +144,12 @@ class Declarations:
             what = "a probability" if objective.measure == "probability" else "an average"
             if objective.measure != "total" and objective.discount != 1:
                 span = single["discount"].span if "discount" in single else None
-                raise SpecError.of(
-                    f"{what} cannot be discounted", span, "leave the discount out, or set it to 1"
-                )
+                raise SpecError.of(f"{what} cannot be discounted", span, "leave the discount out, or set it to 1")
             horizon = single.get("horizon")
             if objective.measure == "average" and objective.horizon is not None:
-                raise SpecError.of(
-                    "an average is over an endless run, so it has no horizon", horizon and horizon.span
-                )
+                raise SpecError.of("an average is over an endless run, so it has no horizon", horizon and horizon.span)
             if objective.measure == "probability" and horizon and horizon.args[1]:
-                raise SpecError.of(
-                    "a probability has no use for a worth at the horizon", horizon.args[1].span
-                )
+                raise SpecError.of("a probability has no use for a worth at the horizon", horizon.args[1].span)
         return objective
 
     def state_expressions(self) -> tuple[Node | None, Node | None, Node | None]:
@@ -197,11 +174,7 @@ class Declarations:
             targets.append(target)
             return (), False
 
-        edges = (
-            ActionChecker(Block(header), self.scope, self.expressions, note)
-            .check(self.outline.start_edges)
-            .edges
-        )
+        edges = ActionChecker(Block(header), self.scope, self.expressions, note).check(self.outline.start_edges).edges
         weights = []
         for edge in edges:
             if edge.reward.exact != (0, 1):
@@ -216,9 +189,7 @@ class Declarations:
             )
         rest = max(real(0), 1 - sum(weight for weight in weights if weight is not None))
         filled = [rest * (rest > probabilities.ROUNDING) if weight is None else weight for weight in weights]
-        return list(
-            zip(targets, probabilities.rescaled(filled, header.span, "`start`", None in weights), strict=True)
-        )
+        return list(zip(targets, probabilities.rescaled(filled, header.span, "`start`", None in weights), strict=True))
 
 
 def _aim(node: Node, objective: Objective) -> Objective:

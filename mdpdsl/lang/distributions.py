@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mdpdsl.diagnostics import Span, SpecError
+from mdpdsl.diagnostics import SpecError
 from mdpdsl.lang import probabilities
 from mdpdsl.lang.arithmetic import SLACK, as_real, finite, numeric, reads_of, refuse_if_exact, whole
 from mdpdsl.lang.expressions import Expressions
@@ -12,7 +12,7 @@ from mdpdsl.lang.ir import Draw, Expr, Reads, Series
 from mdpdsl.lang.runtime import Fault, Symbol
 from mdpdsl.lang.scope import Scope, declared, each_of
 from mdpdsl.lang.syntax import Node
-from mdpdsl.lang.types import BOOL, INT, REAL, Type, common, list_of
+from mdpdsl.lang.types import INT, REAL, Type, common, list_of
 from mdpdsl.machine import operators
 from mdpdsl.machine.code import (
     Code,
@@ -68,9 +68,7 @@ def check_draw(node: Node, scope: Scope, expressions: Expressions) -> Draw:
             return seq(weight.set(probability), when(weight > 0, place.set(value), drawn.set(1), run))
 
         # A draw over nothing counts once, and is a fault only if it is read.
-        return seq(
-            drawn.set(0), law.each(visit), when(~drawn, weight.set(1), run) if law.may_be_empty else seq()
-        )
+        return seq(drawn.set(0), law.each(visit), when(~drawn, weight.set(1), run) if law.may_be_empty else seq())
 
     value = seq(require(drawn, missing), place) if law.may_be_empty else place
     return Draw(symbol, Expr(law.type, value, name.span, frozenset([symbol])), each, law.reads)
@@ -106,8 +104,7 @@ class _Distributions:
                 "`max=` may follow",
             )
         return {
-            name: node.args[1] if node.kind == "keyword" else node
-            for name, node in zip(names, arguments, strict=True)
+            name: node.args[1] if node.kind == "keyword" else node for name, node in zip(names, arguments, strict=True)
         }
 
     def _check(self, formal: str) -> Expr:
@@ -122,17 +119,13 @@ class _Distributions:
             raise SpecError.of(f"`max` needs numbers, but each value here is {law.type}", self._cap.span)
 
         def each(visit: Visit) -> Code:
-            return using(
-                cap, lambda top: law.each(lambda value, weight: visit(op("min", value, top), weight))
-            )
+            return using(cap, lambda top: law.each(lambda value, weight: visit(op("min", value, top), weight)))
 
         return law._replace(type=type, each=each, reads=law.reads | self._cap.reads)
 
     def _bounded(self, formal: str, test: Callable[[Code], Code], demand: str) -> Expr:
         value = finite(self._check(formal), f"`{formal}`")
-        fault = Fault(
-            value.span, lambda x: f"`{formal}` of `{self._name}` must be {demand}, but it is {number(x)}"
-        )
+        fault = Fault(value.span, lambda x: f"`{formal}` of `{self._name}` must be {demand}, but it is {number(x)}")
         return value._replace(code=using(value.code, lambda x: seq(require(test(x), fault, x), x)))
 
     def _chance(self) -> Expr:
@@ -143,9 +136,7 @@ class _Distributions:
         p, runtime = self._chance(), self._runtime
 
         def each(visit: Visit) -> Code:
-            return using(
-                p.code, lambda x: runtime.loop(2, self._span, lambda k: visit(k, choose(k, x, 1 - x)))
-            )
+            return using(p.code, lambda x: runtime.loop(2, self._span, lambda k: visit(k, choose(k, x, 1 - x))))
 
         return _Law(INT, each, p.reads)
 
@@ -166,9 +157,7 @@ class _Distributions:
     def _categorical(self) -> _Law:
         weights = self._check("probabilities")
         if weights.type.item is None or not weights.type.item.is_number:
-            raise SpecError.of(
-                f"this must be a list of probabilities, but it is {weights.type}", weights.span
-            )
+            raise SpecError.of(f"this must be a list of probabilities, but it is {weights.type}", weights.span)
         series = self._expressions.lists.over(self._expressions.shared(weights))
 
         def each(visit: Visit) -> Code:
@@ -176,13 +165,9 @@ class _Distributions:
             add = series.each(
                 lambda word: total.add(probabilities.not_negative(of_kind(total.kind, word), weights.span))
             )
-            fault = Fault(
-                weights.span, lambda x: f"these probabilities add up to {probabilities.spelled_sum(x)}"
-            )
+            fault = Fault(weights.span, lambda x: f"these probabilities add up to {probabilities.spelled_sum(x)}")
             visit_all = series.each(lambda word: seq(visit(k, word / total), k.add(1)))
-            return seq(
-                total.set(0), add, require(probabilities.is_one(total), fault, total), k.set(0), visit_all
-            )
+            return seq(total.set(0), add, require(probabilities.is_one(total), fault, total), k.set(0), visit_all)
 
         return _Law(INT, each, weights.reads)
 
@@ -198,10 +183,7 @@ class _Distributions:
             )
         points, weights = hermegauss(int(n))
         runtime = self._runtime
-        at, of = (
-            runtime.constant(column.tolist(), list_of(REAL, n))
-            for column in (points, weights / weights.sum())
-        )
+        at, of = (runtime.constant(column.tolist(), list_of(REAL, n)) for column in (points, weights / weights.sum()))
 
         def each(visit: Visit) -> Code:
             def around(centre: Code, spread: Code) -> Code:
@@ -230,14 +212,10 @@ class _Distributions:
             def walk(success: Code) -> Code:
                 left, last = Var(operators.REAL), Var()
                 rate = 0.0 - op("log", op("min", op("max", 1 - success, 1e-300), 1 - 1e-16))
-                reach = op(
-                    "int", op("min", op("ceil", Const(-math.log(1e-300 if self._cap else TAIL)) / rate), 1e18)
-                )
+                reach = op("int", op("min", op("ceil", Const(-math.log(1e-300 if self._cap else TAIL)) / rate), 1e18))
 
                 def step(k: Code) -> Code:
-                    return seq(
-                        visit(k, choose(k < last, left * success, left)), left.set(left * (1 - success))
-                    )
+                    return seq(visit(k, choose(k < last, left * success, left)), left.set(left * (1 - success)))
 
                 return seq(left.set(1), last.set(self._last(reach)), runtime.loop(last + 1, self._span, step))
 
@@ -266,13 +244,9 @@ class _Distributions:
 
         def table(n: Code, x: Code) -> Code:
             mode = op("min", op("int", x * (op("min", n, 2**53) + 1)), n)
-            return seq(
-                require(n >= 0, negative, n), self._table(n, mode, lambda k: (x * (n - k), (1 - x) * (k + 1)))
-            )
+            return seq(require(n >= 0, negative, n), self._table(n, mode, lambda k: (x * (n - k), (1 - x) * (k + 1))))
 
-        return self._counts(
-            using_all([whole(trials, "`n`"), p.code], table), reads_of(trials, p), endless=False
-        )
+        return self._counts(using_all([whole(trials, "`n`"), p.code], table), reads_of(trials, p), endless=False)
 
     def _table(self, last: Code, mode: Code, ratio: Callable[[Code], tuple[Code, Code]]) -> Code:
         """A list that holds, for each count up to `last`, its weight and the weight from there on.

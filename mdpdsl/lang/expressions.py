@@ -81,20 +81,14 @@ class Expressions:
 
     def let(self, node: Node, scope: Scope) -> Entry:
         name, formals, body = node.args
-        return (
-            Function(node, scope)
-            if formals
-            else Definition(name, lambda: self.shared(self.check(body, scope)))
-        )
+        return Function(node, scope) if formals else Definition(name, lambda: self.shared(self.check(body, scope)))
 
     def check_unused(self, entry: Entry) -> None:
         """Find the errors of a definition even if nothing reads it."""
         if isinstance(entry, Definition):
             entry.get()
         elif isinstance(entry, Function) and not entry.versions:
-            self.check(
-                entry.body, entry.scope.new_child({declared(formal): None for formal in entry.formals})
-            )
+            self.check(entry.body, entry.scope.new_child({declared(formal): None for formal in entry.formals}))
 
     def series(self, node: Node, scope: Scope) -> Series:
         """A domain to loop over, without building a list where none is needed."""
@@ -191,9 +185,7 @@ class Expressions:
         raise SpecError.of(f"only a `var` has a next value, and `{inner.span.text}` is not one", node.span)
 
     def _sign(self, node: Node, scope: Scope) -> Expr:
-        return arithmetic.binary(
-            node.args[0].text, constant(0, node.span), self.check(node.args[1], scope), node.span
-        )
+        return arithmetic.binary(node.args[0].text, constant(0, node.span), self.check(node.args[1], scope), node.span)
 
     def _binary(self, node: Node, scope: Scope) -> Expr:
         left, right = self.check_all(node.args[::2], scope)
@@ -245,9 +237,7 @@ class Expressions:
             def link(word: Code) -> Code:
                 holds = self._compared(sign, left, right._replace(code=word))
                 return (
-                    holds
-                    if position == len(signs) - 1
-                    else both(holds, links(right._replace(code=word), position + 1))
+                    holds if position == len(signs) - 1 else both(holds, links(right._replace(code=word), position + 1))
                 )
 
             return using(right.code, link)
@@ -258,11 +248,7 @@ class Expressions:
     def _compared(self, sign: Node, left: Expr, right: Expr) -> Code:
         if sign.kind != "COMPARE" or sign.text in ("==", "!="):
             is_member = sign.kind != "COMPARE"
-            holds = (
-                self.lists.contains(self.lists.over(right), left)
-                if is_member
-                else self.lists.equal(left, right)
-            )
+            holds = self.lists.contains(self.lists.over(right), left) if is_member else self.lists.equal(left, right)
             return holds if sign.kind == "within" or sign.text == "==" else ~holds
         if LABEL in (left.type, right.type):
             raise SpecError.of("labels have no order", sign.span, "use `==` or `in [a, b]`")
@@ -293,14 +279,10 @@ class Expressions:
         return self.lists.index(values, index, node.span)
 
     def _keyword(self, node: Node, _: Scope) -> Expr:
-        raise SpecError.of(
-            f"this function takes no `{node.args[0].text}=`", node.span, "to compare, write `==`"
-        )
+        raise SpecError.of(f"this function takes no `{node.args[0].text}=`", node.span, "to compare, write `==`")
 
     def arguments(self, call: Node, scope: Scope) -> Arguments:
-        return Arguments(
-            call, self.lists, lambda node: self.check(node, scope), lambda node: self.series(node, scope)
-        )
+        return Arguments(call, self.lists, lambda node: self.check(node, scope), lambda node: self.series(node, scope))
 
     def _call(self, node: Node, scope: Scope) -> Expr:
         name = node.args[0]
@@ -309,9 +291,7 @@ class Expressions:
             return self._apply(entry, self.check_all(node.args[1:], scope), node.span)
         if name.text in scope:
             self._name(name, scope)
-            hint = (
-                "it hides the built-in function" if name.text in BUILT_IN else "an item is read as `name[i]`"
-            )
+            hint = "it hides the built-in function" if name.text in BUILT_IN else "an item is read as `name[i]`"
             raise SpecError.of(f"`{name.text}` is not a function", name.span, hint)
         if name.text in self.special_functions:
             return self.special_functions[name.text](self.arguments(node, scope))
@@ -324,9 +304,7 @@ class Expressions:
     def _apply(self, function: Function, arguments: list[Expr], span: Span) -> Expr:
         name = function.name.text
         if len(arguments) != len(function.formals):
-            raise SpecError.of(
-                f"`{name}` takes {count(len(function.formals), 'argument')}, not {len(arguments)}", span
-            )
+            raise SpecError.of(f"`{name}` takes {count(len(function.formals), 'argument')}, not {len(arguments)}", span)
         if function.busy:
             raise SpecError.of(f"`{name}` is defined in terms of itself", span, "a `let` cannot be recursive")
         types = tuple(argument.type for argument in arguments)
@@ -345,17 +323,11 @@ class Expressions:
             for formal, type, place in zip(function.formals, types, places, strict=True)
         }
         body = self.check(function.body, function.scope.new_child(formals))
-        run = (
-            body.code
-            if body.code.size <= _SMALL
-            else Procedure(seq(self.runtime.spend(1, body.span), body.code))()
-        )
+        run = body.code if body.code.size <= _SMALL else Procedure(seq(self.runtime.spend(1, body.span), body.code))()
 
         def apply(arguments: list[Expr], span: Span) -> Expr:
             # All arguments are worked out before any is stored, since one may call this same function.
-            code = using_all(
-                [a.code for a in arguments], lambda *words: seq(*map(Var.set, places, words), run)
-            )
+            code = using_all([a.code for a in arguments], lambda *words: seq(*map(Var.set, places, words), run))
             return Expr(body.type, code, span, reads_of(*arguments) | (body.reads - own))
 
         return apply
@@ -365,9 +337,7 @@ def _joined(tests: list[Code], conjunction: bool) -> Code:
     """Halved, so that a long chain does not nest deeply."""
     if len(tests) == 1:
         return tests[0]
-    first, second = (
-        _joined(half, conjunction) for half in (tests[: len(tests) // 2], tests[len(tests) // 2 :])
-    )
+    first, second = (_joined(half, conjunction) for half in (tests[: len(tests) // 2], tests[len(tests) // 2 :]))
     return both(first, second) if conjunction else choose(first, 1, second)
 
 

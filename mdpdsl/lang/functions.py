@@ -56,9 +56,7 @@ def _sum(arguments: Arguments) -> Expr:
     numeric(Expr(series.item, seq(), series.span), "each item")
     total = Var(series.item.kind)
     add = series.each(lambda word: using(word, lambda x: total.set(checked("+", total, x, arguments.span))))
-    return Expr(
-        REAL if series.item is REAL else INT, seq(total.set(0), add, total), arguments.span, series.reads
-    )
+    return Expr(REAL if series.item is REAL else INT, seq(total.set(0), add, total), arguments.span, series.reads)
 
 
 def _extreme(arguments: Arguments) -> Expr:

@@ -54,9 +54,7 @@ def read_map(header: Node, rows: list[Node]) -> Layout:
             if symbol not in numbers:
                 _check_symbol(symbol, spaced, row.span)
                 numbers[symbol] = len(numbers)
-    return Layout(
-        tuple(numbers), np.array([[numbers[s] for s in symbols] for symbols in reversed(cells)], np.int32)
-    )
+    return Layout(tuple(numbers), np.array([[numbers[s] for s in symbols] for symbols in reversed(cells)], np.int32))
 
 
 def _check_symbol(symbol: str, spaced: bool, row: Span) -> None:
@@ -92,10 +90,7 @@ class Grid:
         return self._runtime.ints[y * (self.layout.width + 2) + x + (self._cells + 1)]
 
     def _symbol_anywhere(self, x: Code, y: Code) -> Code:
-        x, y = (
-            op("min", op("max", v, 0), size + 1)
-            for v, size in ((x, self.layout.width), (y, self.layout.height))
-        )
+        x, y = (op("min", op("max", v, 0), size + 1) for v, size in ((x, self.layout.width), (y, self.layout.height)))
         return self._symbol_at(x, y)
 
     def _by_symbol(self, symbol: Code, values: list[object], item: Type) -> Code:
@@ -111,9 +106,7 @@ class Grid:
     def _cell_function(self, arguments: Arguments) -> Expr:
         x, y = arguments.values("x", "y")
         symbol = self._symbol_anywhere(whole(x, "`x`"), whole(y, "`y`"))
-        return Expr(
-            LABEL, self._by_symbol(symbol, [*self.layout.symbols], LABEL), arguments.span, reads_of(x, y)
-        )
+        return Expr(LABEL, self._by_symbol(symbol, [*self.layout.symbols], LABEL), arguments.span, reads_of(x, y))
 
     def unknown_symbol(self, token: Node) -> list[Diagnostic]:
         if unquoted(token) in self.layout.symbols:
@@ -166,9 +159,7 @@ class Grid:
     def moves(self, block: Block, scope: Scope) -> list[Action]:
         """`move` is checked as an action whose edges are its slips."""
         if block.edges:
-            raise SpecError.of(
-                "`move` takes no edges", block.edges[0].span, "put an `action` line above this one"
-            )
+            raise SpecError.of("`move` takes no edges", block.edges[0].span, "put an `action` line above this one")
         header = block.header
         after = max([header.span.end, *(line.span.end for line in block.lines)])
         slips = [slip.args for slip in header.args] or [(None, Node("NAME", header.span, (), "forward"))]
@@ -177,18 +168,14 @@ class Grid:
                 hint = did_you_mean(turn.text, _TURNS) or f"the outcomes are {listed(list(_TURNS))}"
                 raise SpecError.of(f"`{turn.text}` is not an outcome of a move", turn.span, hint)
         last_line = header.span._replace(start=after, end=after)
-        edges = [
-            Node("edge", last_line, (Node("chance", header.span, (chance, None)), turn))
-            for chance, turn in slips
-        ]
+        edges = [Node("edge", last_line, (Node("chance", header.span, (chance, None)), turn)) for chance, turn in slips]
         action = ActionChecker(block, scope, self._expressions, lambda *_: ((), False)).check(edges)
         turns = [_TURNS[turn.text.casefold()] for _, turn in slips]
         return [
             action._replace(
                 name=name,
                 edges=tuple(
-                    self._step(edge, complex(*way) * turn)
-                    for edge, turn in zip(action.edges, turns, strict=True)
+                    self._step(edge, complex(*way) * turn) for edge, turn in zip(action.edges, turns, strict=True)
                 ),
             )
             for name, way in _DIRECTIONS.items()
@@ -223,17 +210,14 @@ class Grid:
 
         # The assignment to x is worked out first, and leaves the place for y and the reward to read.
         locate = seq(
-            using_all(
-                [whole(wanted[0], "`x`"), whole(wanted[1], "`y`")], lambda x, y: seq(to_x.set(x), to_y.set(y))
-            ),
+            using_all([whole(wanted[0], "`x`"), whole(wanted[1], "`y`")], lambda x, y: seq(to_x.set(x), to_y.set(y))),
             symbol.set(self._symbol_anywhere(to_x, to_y)),
             require(symbol, Fault(span, blocked, 'test the place with `cell(x, y) != "#"`'), to_x, to_y),
         )
         landing: list[Code] = [to_x, to_y]
         for trap, place in self._traps.items():
             landing = [
-                choose(self._among(symbol, {trap}), goal, axis)
-                for goal, axis in zip(place, landing, strict=True)
+                choose(self._among(symbol, {trap}), goal, axis) for goal, axis in zip(place, landing, strict=True)
             ]
         reads = reads_of(*wanted, self.x.now, self.y.now)
         assignments = (
@@ -245,9 +229,7 @@ class Grid:
         for name, value in self._rewards.items():
             reward = choose(self._among(symbol, {name}), value.code, reward)
         entered = to_x.ne(self.x.now.code) | to_y.ne(self.y.now.code)
-        paid = choose(
-            entered & self._among(symbol, {*self._numbers, *self._rewards}), reward, edge.reward.code
-        )
+        paid = choose(entered & self._among(symbol, {*self._numbers, *self._rewards}), reward, edge.reward.code)
         return edge._replace(
             assignments=assignments,
             reward=Expr(REAL, paid, edge.reward.span, reads_of(edge.reward, *self._rewards.values())),

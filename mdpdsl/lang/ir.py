@@ -137,4 +137,4 @@ class Program(NamedTuple):
     params: dict[str, Any]
     model: Rules | Listing
     diagnostics: tuple[Diagnostic, ...]  # any errors among these are in actions that `model` leaves out
-    span: Span
+    span: Span  # of the objective, or else of the first edge

@@ -62,9 +62,7 @@ class ListingChecker:
         for block in outline.actions:
             if not block.broken:
                 self._found.append(
-                    Diagnostic(
-                        "this action belongs to no state", block.header.span, "put a `state` line above it"
-                    )
+                    Diagnostic("this action belongs to no state", block.header.span, "put a `state` line above it")
                 )
 
     def _add(self, name: str, span: Span) -> int:
@@ -77,15 +75,11 @@ class ListingChecker:
         name = spelled(node)
         if name in self._numbers:
             first = self._listing.spans[self._numbers[name]]
-            raise SpecError.of(
-                f"the state `{name}` is declared twice", node.span, f"the first is on line {first.line}"
-            )
+            raise SpecError.of(f"the state `{name}` is declared twice", node.span, f"the first is on line {first.line}")
         self._add(name, node.span)
 
     def _worth(self, node: Node) -> Any:
-        return self._expressions.value_of(
-            finite(self._expressions.check(node, self._declarations.scope), "a worth")
-        )
+        return self._expressions.value_of(finite(self._expressions.check(node, self._declarations.scope), "a worth"))
 
     def _terminals(self, node: Node) -> None:
         worths = self._listing.worths
@@ -96,22 +90,13 @@ class ListingChecker:
                 if state in worths:
                     raise SpecError.of(f"the state `{name}` is declared terminal twice", ending.span)
                 worths[state] = real(0)
-                if (
-                    previous
-                    and previous.args[1]
-                    and previous.span.end + 1 == ending.span.start
-                    and name.isdigit()
-                ):
+                if previous and previous.args[1] and previous.span.end + 1 == ending.span.start and name.isdigit():
                     raise SpecError.of(
                         "a comma cannot be a decimal point",
                         ending.span,
                         "write `0.9`, or put a space before a state's name",
                     )
-                if (
-                    worth
-                    and previous
-                    and not any(other.args[1] for other in node.args if other is not ending)
-                ):
+                if worth and previous and not any(other.args[1] for other in node.args if other is not ending):
                     hint = "give each its own, as in `terminal won : 1, lost : 0`"
                     raise SpecError.of(
                         f"is this the worth of `{name}` alone, or of the states before it too?",
@@ -149,9 +134,7 @@ class ListingChecker:
         failed = False
         for block in blocks:
             try:
-                for action, targets, chances, rewards in self._plain(state, block) or self._general(
-                    state, block
-                ):
+                for action, targets, chances, rewards in self._plain(state, block) or self._general(state, block):
                     if action in seen:
                         raise SpecError.of(
                             f"the action `{action}` is declared twice in state `{name}`", block.header.span
@@ -167,19 +150,10 @@ class ListingChecker:
                 failed = True
         listing.first_choice.append(len(listing.actions))
         if state in listing.worths and blocks:
+            self._found.append(Diagnostic(f"`{name}` is terminal, so it cannot have actions", blocks[0].header.span))
+        elif state not in listing.worths and not seen and not failed and not self._outline.broken_outside_actions:
             self._found.append(
-                Diagnostic(f"`{name}` is terminal, so it cannot have actions", blocks[0].header.span)
-            )
-        elif (
-            state not in listing.worths
-            and not seen
-            and not failed
-            and not self._outline.broken_outside_actions
-        ):
-            self._found.append(
-                Diagnostic(
-                    f"the state `{name}` has no action", span, f"give it one, or declare `terminal {name}`"
-                )
+                Diagnostic(f"the state `{name}` has no action", span, f"give it one, or declare `terminal {name}`")
             )
 
     def _plain(self, state: int, block: Block) -> list[Choice] | None:
@@ -196,15 +170,11 @@ class ListingChecker:
                 rewards.append(real(edge.args[1] or 0))
         action = spelled(block.name) if block.name else "next"
         subject = f"`{action}` in state `{self._listing.states[state]}`"
-        return [
-            (action, targets, probabilities.rescaled(chances, block.header.span, subject, False), rewards)
-        ]
+        return [(action, targets, probabilities.rescaled(chances, block.header.span, subject, False), rewards)]
 
     def _general(self, state: int, block: Block) -> list[Choice]:
         if block.header.kind == "move":
-            raise SpecError.of(
-                "`move` needs a `grid`", block.header.span, "an action of that name is `action move`"
-            )
+            raise SpecError.of("`move` needs a `grid`", block.header.span, "an action of that name is `action move`")
         targets: list[int] = []
         errors: list[Diagnostic] = []
 
@@ -218,12 +188,8 @@ class ListingChecker:
             return (), False
 
         try:
-            action = ActionChecker(block, self._declarations.scope, self._expressions, note).check(
-                block.edges
-            )
-            choices = constant_choices(
-                action, targets, self._listing.states[state], self._expressions.runtime
-            )
+            action = ActionChecker(block, self._declarations.scope, self._expressions, note).check(block.edges)
+            choices = constant_choices(action, targets, self._listing.states[state], self._expressions.runtime)
         finally:
             self._found += errors
         if not choices:
@@ -246,9 +212,7 @@ class ListingChecker:
         else:
             weighted = [(name, real(1) / len(node.args)) for name in node.args]
         starts: dict[int, Any] = {}
-        for state, (_, weight) in zip(
-            each_of(self._target, [name for name, _ in weighted]), weighted, strict=True
-        ):
+        for state, (_, weight) in zip(each_of(self._target, [name for name, _ in weighted]), weighted, strict=True):
             starts[state] = starts.get(state, 0) + weight
         return starts
 

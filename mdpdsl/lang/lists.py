@@ -21,9 +21,7 @@ def common_type(values: list[Expr], what: str) -> Type:
         wider = common(joined, value.type)
         if wider is None:
             other = "a list of other things" if joined.item and value.type.item else joined
-            raise SpecError.of(
-                f"{what} must be of one kind, but this is {value.type} after {other}", value.span
-            )
+            raise SpecError.of(f"{what} must be of one kind, but this is {value.type} after {other}", value.span)
         joined = wider
     return joined
 
@@ -73,9 +71,7 @@ class Lists:
             return Expr(type, runtime.constant(values, type), span)
         filled = using(
             runtime.allocate(Const(len(items)), span),
-            lambda place: seq(
-                *(runtime.items(item).put(place + 1 + i, w) for i, w in enumerate(words)), place
-            ),
+            lambda place: seq(*(runtime.items(item).put(place + 1 + i, w) for i, w in enumerate(words)), place),
         )
         return Expr(type, filled, span, reads_of(*items))
 
@@ -101,22 +97,16 @@ class Lists:
         item = INT if values.type.item is NO_ITEM else values.type.item
 
         def load(place: Code, i: Code) -> Code:
-            return seq(
-                self.in_range(i, self.length(place, values.type), span), self._runtime.item(place, i, item)
-            )
+            return seq(self.in_range(i, self.length(place, values.type), span), self._runtime.item(place, i, item))
 
-        return Expr(
-            item, using_all([values.code, whole(index, "an index")], load), span, reads_of(values, index)
-        )
+        return Expr(item, using_all([values.code, whole(index, "an index")], load), span, reads_of(values, index))
 
     @staticmethod
     def in_range(index: Code, length: Code, span: Span) -> Code:
         def message(i: int, n: int) -> str:
             return f"there is no index {i} in a list of {count(n, 'item')}"
 
-        return require(
-            (index >= 0) & (index < length), Fault(span, message, "indices count from 0"), index, length
-        )
+        return require((index >= 0) & (index < length), Fault(span, message, "indices count from 0"), index, length)
 
     def over(self, values: Expr) -> Series:
         item, runtime = item_type(values), self._runtime
@@ -135,9 +125,7 @@ class Lists:
         ends = [whole(low, "the end of a range"), whole(high, "the end of a range")]
 
         def size(first: Code, last: Code) -> Code:
-            return op(
-                "max", using(checked("-", last, first, span), lambda n: checked("+", n, Const(1), span)), 0
-            )
+            return op("max", using(checked("-", last, first, span), lambda n: checked("+", n, Const(1), span)), 0)
 
         def each(body: Callable[[Code], Code]) -> Code:
             return using_all(ends, lambda a, b: self._runtime.loop(size(a, b), span, lambda i: body(a + i)))
@@ -152,9 +140,7 @@ class Lists:
         lengths = [part.length for part in series if part.length is not None]
         length = sum(lengths) if len(lengths) == len(parts) else None
         return self.gathered(
-            Series(
-                item, lambda body: seq(*(part.each(body) for part in series)), span, reads_of(*parts), length
-            )
+            Series(item, lambda body: seq(*(part.each(body) for part in series)), span, reads_of(*parts), length)
         )
 
     def repeated(self, values: Expr, times: Expr, span: Span) -> Expr:
@@ -177,9 +163,7 @@ class Lists:
         code = seq(
             place.set(runtime.allocate(self.counted(series), series.span)),
             filled.set(0),
-            series.each(
-                lambda word: seq(runtime.items(series.item).put(place + 1 + filled, word), filled.add(1))
-            ),
+            series.each(lambda word: seq(runtime.items(series.item).put(place + 1 + filled, word), filled.add(1))),
             place,
         )
         return Expr(list_of(series.item, series.length), code, series.span, series.reads)
@@ -201,9 +185,7 @@ class Lists:
                 return when(same, same.set(self.equal(*pair)))
 
             n = self.length(a, left.type)
-            return both(
-                n.eq(self.length(b, right.type)), seq(same.set(1), runtime.loop(n, left.span, one), same)
-            )
+            return both(n.eq(self.length(b, right.type)), seq(same.set(1), runtime.loop(n, left.span, one), same))
 
         return using_all([left.code, right.code], compare)
 

@@ -80,20 +80,14 @@ class Outline:
         if self.states and not self._siblings:
             return self._open(self.states[-1][0])
         what = "edge" if node.kind.endswith("edge") else f"`{node.kind}`"
-        self._found.append(
-            Diagnostic(f"this {what} belongs to no action", node.span, "put an `action` line above it")
-        )
+        self._found.append(Diagnostic(f"this {what} belongs to no action", node.span, "put an `action` line above it"))
         self._open(Node("broken", node.span))
         return None
 
     def _add_let(self, node: Node) -> None:
         block = self._block
-        inside = block and (
-            _indent(node.span) > _indent(block.header.span) or node.free_names() & block.local_names()
-        )
-        (block.lines if block and inside and block.header.kind != "start_edges" else self.many["let"]).append(
-            node
-        )
+        inside = block and (_indent(node.span) > _indent(block.header.span) or node.free_names() & block.local_names())
+        (block.lines if block and inside and block.header.kind != "start_edges" else self.many["let"]).append(node)
 
     def _add_top_level(self, node: Node) -> None:
         self._block = None
@@ -102,9 +96,7 @@ class Outline:
             self.many[node.kind].append(node)
         elif word in self.single:
             hint = f"the first is on line {self.single[word].span.line}"
-            self._found.append(
-                Diagnostic(f"a spec has one {word} line, and this is a second", node.span, hint)
-            )
+            self._found.append(Diagnostic(f"a spec has one {word} line, and this is a second", node.span, hint))
         else:
             self.single[word] = node
         if node.kind == "start_edges":

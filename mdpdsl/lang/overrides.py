@@ -39,12 +39,7 @@ class Overrides(NamedTuple):
             known = f"it has {listed(list(defaults))}" if defaults else "it has none"
             raise SpecError.of(f"the model has no param `{name}`", help=did_you_mean(name, defaults) or known)
         value = self.params[name]
-        if (
-            name in defaults
-            and defaults[name].kind == "STRING"
-            and isinstance(value, str)
-            and value[:1] != '"'
-        ):
+        if name in defaults and defaults[name].kind == "STRING" and isinstance(value, str) and value[:1] != '"':
             value = _quoted(value)
         return _expression(f"-p {name}", value)
 

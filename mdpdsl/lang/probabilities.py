@@ -46,6 +46,4 @@ def rescaled(weights: list[Any], span: Span, subject: str, has_otherwise: bool) 
     total = sum(weights)
     if abs(total - 1) > SLACK:
         raise SpecError([wrong_sum(span, subject, has_otherwise).diagnostic([total])])
-    return (
-        weights if abs(total - 1) <= ROUNDING and not is_exact() else [weight / total for weight in weights]
-    )
+    return weights if abs(total - 1) <= ROUNDING and not is_exact() else [weight / total for weight in weights]

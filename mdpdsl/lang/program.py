@@ -39,9 +39,7 @@ def room_for_trees() -> Iterator[None]:
 
 def read_program(text: str, name: str, overrides: Overrides) -> Program:
     """Parse and check a spec. Raises SpecError unless enough of it is sound to look for faults in its states."""
-    plain = (
-        unicodedata.normalize("NFC", text.removeprefix("\ufeff")).replace("\r\n", "\n").replace("\r", "\n")
-    )
+    plain = unicodedata.normalize("NFC", text.removeprefix("\ufeff")).replace("\r\n", "\n").replace("\r", "\n")
     source = Source(name, plain)
     span = Span(source, 0, 0)
     action_errors: list[Diagnostic] = []
@@ -59,10 +57,9 @@ def read_program(text: str, name: str, overrides: Overrides) -> Program:
         in_call = errors and all(problem.span and problem.span.source is not source for problem in errors)
         raise (CallError if in_call else SpecError)([*found, *action_errors])
     title = unquoted(outline.single["title"].args[0]) if "title" in outline.single else ""
-    params = {
-        name: declarations.expressions.value_of(param.get()) for name, param in declarations.params.items()
-    }
-    aim = outline.single.get("objective")
+    params = {name: declarations.expressions.value_of(param.get()) for name, param in declarations.params.items()}
+    blocks = outline.actions or [block for _, own in outline.states[:1] for block in own]
+    aim = outline.single.get("objective") or next((edge for block in blocks for edge in block.edges), None)
     return Program(title, objective, params, model, (*found, *action_errors), aim.span if aim else span)
 
 
@@ -73,17 +70,13 @@ def _check_model(
     variables = [*outline.many["var"], *filter(None, [outline.single.get("grid")])]
     if outline.states and variables:
         hint = f"line {variables[0].span.line} declares variables"
-        found.append(
-            Diagnostic("a model has named states or variables, not both", outline.states[0][0].span, hint)
-        )
+        found.append(Diagnostic("a model has named states or variables, not both", outline.states[0][0].span, hint))
     elif outline.states or (outline.many["terminal_names"] and not variables):
         return ListingChecker(declarations, found).check()
     elif variables or outline.actions:
         return RulesChecker(declarations, found, action_errors).check()
     elif not found and not action_errors:
-        found.append(
-            Diagnostic("this spec has no states", declarations.span, "declare a `state`, a `var` or a `grid`")
-        )
+        found.append(Diagnostic("this spec has no states", declarations.span, "declare a `state`, a `var` or a `grid`"))
     return None
 
 

@@ -22,9 +22,7 @@ _NEEDS_NAMES = "this names a state, but the model's states are the values of its
 class RulesChecker:
     """Errors in actions go to `action_errors`, since the other actions can still be explored for theirs."""
 
-    def __init__(
-        self, declarations: Declarations, found: list[Diagnostic], action_errors: list[Diagnostic]
-    ) -> None:
+    def __init__(self, declarations: Declarations, found: list[Diagnostic], action_errors: list[Diagnostic]) -> None:
         self._declarations, self._found, self._action_errors = declarations, found, action_errors
         self._outline, self._scope = declarations.outline, declarations.scope
         self._expressions, self._grid = declarations.expressions, declarations.grid
@@ -80,11 +78,7 @@ class RulesChecker:
     def _of_state(self, node: Node, role: str | None = None) -> Expr:
         """A condition on the state, or with a role a number."""
         expressions = self._expressions
-        value = (
-            finite(expressions.check(node, self._scope), role)
-            if role
-            else expressions.condition(node, self._scope)
-        )
+        value = finite(expressions.check(node, self._scope), role) if role else expressions.condition(node, self._scope)
         only_present(value.reads, node.span)
         return value
 
@@ -95,9 +89,7 @@ class RulesChecker:
 
     def _terminal(self, node: Node) -> Terminal:
         test, worth = node.args
-        parts = each_of(
-            lambda part: self._of_state(*part), [(test, None), *([(worth, "a worth")] if worth else [])]
-        )
+        parts = each_of(lambda part: self._of_state(*part), [(test, None), *([(worth, "a worth")] if worth else [])])
         return Terminal(parts[0], parts[1] if worth else finite(constant(0, node.span), "a worth"))
 
     def _actions(self, block: Block) -> list[Action]:
@@ -108,15 +100,9 @@ class RulesChecker:
             actions = grid.moves(block, self._scope)
         else:
             raise SpecError(
-                []
-                if "grid" in self._outline.single
-                else [Diagnostic("`move` needs a `grid`", block.header.span)]
+                [] if "grid" in self._outline.single else [Diagnostic("`move` needs a `grid`", block.header.span)]
             )
-        return (
-            [a._replace(edges=tuple(map(grid.with_cell_rules, a.edges))) for a in actions]
-            if grid
-            else actions
-        )
+        return [a._replace(edges=tuple(map(grid.with_cell_rules, a.edges))) for a in actions] if grid else actions
 
     def _assignments(self, node: Node, scope: Scope) -> list[Assignment]:
         variables = self._declarations.variables
@@ -126,17 +112,13 @@ class RulesChecker:
         if node.kind == "name":
             word = node.args[0]
             if not word.is_word("end") and not word.is_word("stay"):
-                hint = (
-                    did_you_mean(word.text, ["end", "stay"]) or "after `->` come assignments, `stay` or `end`"
-                )
+                hint = did_you_mean(word.text, ["end", "stay"]) or "after `->` come assignments, `stay` or `end`"
                 raise SpecError.of(_NEEDS_NAMES, node.span, hint)
             return (), word.is_word("end")
         assignments = self._assignments(node, scope)
         for i, later in enumerate(assignments):
             if any(a.variable is later.variable and not (a.index and later.index) for a in assignments[:i]):
-                raise SpecError.of(
-                    f"`{later.variable.domain.name}` is assigned twice on this edge", later.span
-                )
+                raise SpecError.of(f"`{later.variable.domain.name}` is assigned twice on this edge", later.span)
         return tuple(assignments), False
 
     def _starts(self) -> list[Start]:
@@ -145,16 +127,12 @@ class RulesChecker:
         if node and node.kind == "start_edges":
             weighted = self._declarations.start_weights(node)
             conditions = each_of(self._narrowing, [target for target, _ in weighted])
-            starts = [
-                (weight, condition) for (_, weight), condition in zip(weighted, conditions, strict=True)
-            ]
+            starts = [(weight, condition) for (_, weight), condition in zip(weighted, conditions, strict=True)]
         elif node:
             starts = [
                 (
                     real(1),
-                    self._of_state(node.args[0])
-                    if node.kind == "start_when"
-                    else self._narrowing(node.args[0]),
+                    self._of_state(node.args[0]) if node.kind == "start_when" else self._narrowing(node.args[0]),
                 )
             ]
         on_map = self._grid.start() if self._grid else None
@@ -174,17 +152,11 @@ class RulesChecker:
             only_present(value.reads, value.span)
             if not value.reads:
                 given, domain = expressions.value_of(value), variable.domain
-                items = (
-                    given
-                    if isinstance(given, tuple)
-                    else (given,) * (1 if assignment.index else domain.n_slots)
-                )
+                items = given if isinstance(given, tuple) else (given,) * (1 if assignment.index else domain.n_slots)
                 points = [domain.values[position_of(domain, item, value.span)] for item in items]
                 is_list = domain.length is not None and not assignment.index
                 type = variable.now.type if is_list else variable.item
-                value = Expr(
-                    type, expressions.runtime.constant(points if is_list else points[0], type), value.span
-                )
+                value = Expr(type, expressions.runtime.constant(points if is_list else points[0], type), value.span)
             now = (
                 expressions.lists.index(variable.now, assignment.index, assignment.span)
                 if assignment.index

@@ -58,9 +58,7 @@ Scope: TypeAlias = ChainMap[str, Entry]
 def declared(name: Node) -> str:
     """The text of a name that is being given a meaning."""
     if name.text in RESERVED or name.text.casefold() in ("true", "false"):
-        raise SpecError.of(
-            f"`{name.text}` has a meaning of its own in expressions", name.span, "choose another name"
-        )
+        raise SpecError.of(f"`{name.text}` has a meaning of its own in expressions", name.span, "choose another name")
     return name.text
 
 

@@ -60,7 +60,7 @@ _SLIPS = [
     (r"", r"'[^']*'", "text takes double quotes", 'write `"like this"`'),
     (r"", r'["“][^"”]*$', "this text has no closing quote", None),
     (r"^$", r"//|/\*|%|--", "this does not start a comment", "a comment starts with `#`"),
-    (r"\.\.$", r"\.", "a range has two dots", "write `0..9`"),
+    (r"", r"\.\.\.+|…", "a range has two dots", "write `0..9`"),
     (r"(?<![\w.])[0-9.]+$", r"[^\W\d]\w*|\(", "an operator is missing here", "a product is written `2 * x`"),
     (r"(?i)^var\s+\w+\s*\[.*\]\s*$", r"\[", "an array has one index", "use `board[9]` and `board[3 * row + col]`"),
     (r"(?:->|→).*\w\s*$", r"==", "`==` compares, but an assignment belongs here", "write `=`"),
@@ -83,10 +83,7 @@ def explain(line: Span, offset: int, expected: set[str]) -> Diagnostic:
         if offset <= len(first) + len(re.findall(r"^\s*(?:\w+\s*)?", line.text[len(first) :])[0]):
             hint = did_you_mean(first, KEYWORDS)
             if hint or not re.search("->|→", line.text):
-                hint = (
-                    hint
-                    or f"a line starts with a keyword such as `state` or `param`, or is an edge, `{_EDGE}`"
-                )
+                hint = hint or f"a line starts with a keyword such as `state` or `param`, or is an edge, `{_EDGE}`"
                 return Diagnostic(f"`{first}` does not start a statement", marked(0, len(first)), hint)
     if rest[:1] == "=" and rest[1:2] != "=" and "COMPARE" in expected and not re.search("->|→", before):
         return Diagnostic("`=` assigns, but a comparison belongs here", marked(offset, 1), "write `==`")
@@ -94,9 +91,7 @@ def explain(line: Span, offset: int, expected: set[str]) -> Diagnostic:
         return Diagnostic(f"this `{line.text[unclosed]}` is never closed", marked(unclosed, 1))
     token = re.findall(r"^(?:\w+|->|[^\w\s]|)", rest)[0]
     if "COMPARE" in expected:
-        expected = expected - {"LPAR", "NAME", "_IN", "EQUAL"} | (
-            {"NAME"} if first.casefold() == "move" else set()
-        )
+        expected = expected - {"LPAR", "NAME", "_IN", "EQUAL"} | ({"NAME"} if first.casefold() == "move" else set())
     wanted = next((words for name, words in _EXPECTED.items() if name in expected), "an operator")
     form = next((form for word, form in _FORMS.items() if re.fullmatch(f"(?i){word}([sz]e)?", first)), None)
     return Diagnostic(

@@ -41,9 +41,7 @@ def check_variable(node: Node, scope: Scope, expressions: Expressions) -> StateV
     if size:
         length = _whole_constant(expressions.check(size, scope), "the length of an array", expressions)
         if not 1 <= length <= MOST_ELEMENTS:
-            raise SpecError.of(
-                f"an array has from 1 to {MOST_ELEMENTS:,} elements, not {length:,}", size.span
-            )
+            raise SpecError.of(f"an array has from 1 to {MOST_ELEMENTS:,} elements, not {length:,}", size.span)
     values, item = _domain(domain_node, scope, expressions)
     domain = Variable(name.text, values, length)
     first = None
@@ -74,9 +72,7 @@ def _domain(node: Node, scope: Scope, expressions: Expressions) -> tuple[Sequenc
         listed = expressions.check(node, scope)
         item, values = item_type(listed), expressions.value_of(listed, "a domain")
         if item.item:
-            raise SpecError.of(
-                "a domain holds numbers or labels, not lists", node.span, "declare an array, `var a[2]`"
-            )
+            raise SpecError.of("a domain holds numbers or labels, not lists", node.span, "declare an array, `var a[2]`")
         if len(set(values)) < len(values):
             twice = next(value for i, value in enumerate(values) if value in values[:i])
             raise SpecError.of(f"`{spell(twice)}` is in this domain twice", node.span)
@@ -100,9 +96,7 @@ def position_of(domain: Variable, value: Any, span: Span) -> int:
                 return position
         hint = f"the nearest are {spell(values[below])} and {spell(values[above])}"
         raise SpecError.of(f"{spell(value)} is not one of the values of `{domain.name}`", span, hint)
-    raise SpecError.of(
-        f"{spell(value)} is outside {domain.spell_domain()}, the domain of `{domain.name}`", span
-    )
+    raise SpecError.of(f"{spell(value)} is outside {domain.spell_domain()}, the domain of `{domain.name}`", span)
 
 
 def wrong_length(domain: Variable, n: int) -> str:
@@ -112,9 +106,7 @@ def wrong_length(domain: Variable, n: int) -> str:
 def _check_fits(domain: Variable, item: Type, value: Expr, whole_array: bool) -> None:
     given = value.type.item if whole_array and value.type.item else value.type
     if not (given is LABEL if item is LABEL else given.is_number):
-        raise SpecError.of(
-            f"`{domain.name}` takes values in {domain.spell_domain()}, but this is {given}", value.span
-        )
+        raise SpecError.of(f"`{domain.name}` takes values in {domain.spell_domain()}, but this is {given}", value.span)
     if value.type.item and value.type.length not in (None, domain.length):
         raise SpecError.of(wrong_length(domain, value.type.length or 0), value.span)
 

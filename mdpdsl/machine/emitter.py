@@ -106,11 +106,7 @@ class _Function:
     def text(self, shared: set[Var]) -> str:
         """Variables that no other procedure sees live on the stack, from where LLVM lifts them to registers."""
         places = {n: f"@v{n}" if variable in shared else f"%v{n}" for variable, n in self.variables.items()}
-        stack = [
-            f"%v{n} = alloca {variable.kind}"
-            for variable, n in self.variables.items()
-            if variable not in shared
-        ]
+        stack = [f"%v{n} = alloca {variable.kind}" for variable, n in self.variables.items() if variable not in shared]
         body = re.sub(r"\$(\d+)", lambda found: places[int(found[1])], "\n".join(self._lines))
         head = [f"define i64 {self.name}(ptr %result) {{", "start:", "%returned = alloca i64"]
         return "\n".join([*head, *stack, body, "ret i64 0", "}"])
@@ -149,9 +145,7 @@ class _Function:
     def _element(self, buffer: Buffer, index: Code) -> tuple[str, str]:
         """The element's type, and the text that addresses it."""
         n, element, offset = self._number(buffer), _ELEMENTS[buffer.array.dtype.name], self._emit(index)
-        address = self._value(
-            f"getelementptr {element}, ptr {self._value(f'load ptr, ptr @base{n}')}, i64 {offset}"
-        )
+        address = self._value(f"getelementptr {element}, ptr {self._value(f'load ptr, ptr @base{n}')}, i64 {offset}")
         return element, f"ptr {address}, !tbaa !{2 * n + 2}"
 
     def _op(self, node: Node, *operands: Code) -> str:

@@ -39,9 +39,7 @@ class Interpreter:
             cell = self._cell(code)
             return lambda: cell[0]
         assert isinstance(code, Node)
-        made: Run = getattr(self, f"_{code.form}")(
-            code.subject, *[self._closure(part) for part in code.parts]
-        )
+        made: Run = getattr(self, f"_{code.form}")(code.subject, *[self._closure(part) for part in code.parts])
         return made
 
     def _op(self, operator: Any, first: Run, second: Run | None = None) -> Run:

@@ -53,9 +53,7 @@ def _binary(kind: str, python: Callable[..., Any], instruction: str) -> Operator
 
 
 def _overflows(python: Callable[..., Any], name: str) -> Operator:
-    test = _test(
-        lambda a, b: not -LARGEST - 1 <= python(a, b) <= LARGEST, "extractvalue {{i64, i1}} {r}.o, 1"
-    )
+    test = _test(lambda a, b: not -LARGEST - 1 <= python(a, b) <= LARGEST, "extractvalue {{i64, i1}} {r}.o, 1")
     call = f"{{r}}.o = call {{{{i64, i1}}}} @llvm.{name}.with.overflow.i64(i64 {{0}}, i64 {{1}})\n"
     return test._replace(llvm=call + test.llvm)
 

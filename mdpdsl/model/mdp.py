@@ -109,9 +109,7 @@ class MDP:
         from scipy.sparse import csr_array
 
         rows, _, reward = self._textbook_form()
-        matrix = csr_array(
-            (rows.probability, rows.target, rows.first_edge), shape=(rows.n_choices, self.n_states)
-        )
+        matrix = csr_array((rows.probability, rows.target, rows.first_edge), shape=(rows.n_choices, self.n_states))
         matrix.sort_indices()
         return matrix, reward
 

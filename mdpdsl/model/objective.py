@@ -8,9 +8,7 @@ from mdpdsl.text import number
 class Objective(NamedTuple):
     measure: Literal["total", "average", "probability"] = "total"
     maximize: bool = True
-    quantity: str = (
-        "reward"  # the modeller's word for the numbers on edges, or the condition of a probability
-    )
+    quantity: str = "reward"  # the modeller's word for the numbers on edges, or the condition of a probability
     discount: Any = 1.0
     horizon: int | None = None
 

@@ -46,9 +46,7 @@ class Rows(NamedTuple):
         first_edge = offsets(np.diff(self.first_edge)[choices])
         size = int(first_edge[-1])
         new = Rows(first_choice, first_edge, np.empty(size, np.int32), np.empty(size, self.probability.dtype))
-        each_part(
-            lambda low, high: _copy_edges(self, new, choices, renamed, low, high), parts(len(choices), size)
-        )
+        each_part(lambda low, high: _copy_edges(self, new, choices, renamed, low, high), parts(len(choices), size))
         return new
 
 

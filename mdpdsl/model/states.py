@@ -109,9 +109,7 @@ class States(Sequence[str]):
         found = self._find(unicodedata.normalize("NFC", value))
         if found is None:
             hint = did_you_mean(value, self[:2000]) if isinstance(self, NamedStates) else None
-            raise UnknownState.of(
-                f"the model has no state `{value}`", help=hint or f"its first is `{self[0]}`"
-            )
+            raise UnknownState.of(f"the model has no state `{value}`", help=hint or f"its first is `{self[0]}`")
         return found
 
 
@@ -147,8 +145,7 @@ class VariableStates(States):
         if self.as_places:
             return "(%s,%s)"
         return ",".join(
-            f"{v.name}=%s" if v.length is None else f"{v.name}=[{','.join(['%s'] * v.length)}]"
-            for v in self.variables
+            f"{v.name}=%s" if v.length is None else f"{v.name}=[{','.join(['%s'] * v.length)}]" for v in self.variables
         )
 
     def names(self, indices: Sequence[int] | NDArray[Any]) -> list[str]:
@@ -156,16 +153,10 @@ class VariableStates(States):
         columns = []
         for variable, slots in zip(self.variables, self.packing.slots, strict=True):
             for slot in slots:
-                used, which = np.unique(
-                    keys[:, slot.word] // slot.stride % slot.n_values, return_inverse=True
-                )
-                columns.append(
-                    np.array([spell(variable.values[i]) for i in used.tolist()], object)[which].tolist()
-                )
+                used, which = np.unique(keys[:, slot.word] // slot.stride % slot.n_values, return_inverse=True)
+                columns.append(np.array([spell(variable.values[i]) for i in used.tolist()], object)[which].tolist())
         template = self._template()
-        names = (
-            [template % values for values in zip(*columns, strict=True)] if columns else ["start"] * len(keys)
-        )
+        names = [template % values for values in zip(*columns, strict=True)] if columns else ["start"] * len(keys)
         for i in np.flatnonzero(keys[:, 0] == self.packing.end_key[0]):
             names[i] = END
         return names

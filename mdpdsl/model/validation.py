@@ -39,8 +39,14 @@ def check_invariants(mdp: MDP) -> None:
         _require("cells", cells.ndim == 2 and isinstance(mdp.states, VariableStates))
         _column("cells", cells.ravel(), np.int32, cells.size, 0, len(mdp.layout.symbols) - 1)
     _require("discount", 0 <= objective.discount <= 1)
-    _require("objective", objective.measure in ("total", "average") or (objective.measure == "probability" and mdp.goal is not None))
-    _require("horizon", objective.horizon is None or (isinstance(objective.horizon, int) and objective.horizon >= 0))
+    _require(
+        "objective",
+        objective.measure in ("total", "average") or (objective.measure == "probability" and mdp.goal is not None),
+    )
+    _require(
+        "horizon",
+        objective.horizon is None or (isinstance(objective.horizon, int) and objective.horizon >= 0),
+    )
 
 
 def _require(name: str, holds: Any) -> None:
@@ -50,7 +56,10 @@ def _require(name: str, holds: Any) -> None:
 
 def _column(name: str, array: Any, dtype: type, length: int, low: float = -1.8e308, high: float = 1.8e308) -> None:
     _require(name, array.dtype == dtype and array.shape == (length,))
-    _require(name, not length or (low <= float(array.min()) <= float(array.max()) <= high and np.isfinite(array).all()))
+    _require(
+        name,
+        not length or (low <= float(array.min()) <= float(array.max()) <= high and np.isfinite(array).all()),
+    )
 
 
 def _offsets(name: str, first: Indices, runs: int, least: int) -> None:

@@ -62,9 +62,7 @@ def _layout(args: tuple[Any, ...]) -> list[Any]:
     ]
 
 
-def _object_code(
-    function: Callable[..., Any], args: tuple[Any, ...], layout: list[Any], build: bool
-) -> bytes | None:
+def _object_code(function: Callable[..., Any], args: tuple[Any, ...], layout: list[Any], build: bool) -> bytes | None:
     functions = _with_helpers(function)
     modules = {thing.__module__ for thing in (*functions, *_tuple_types(args))}
     recipe = repr((llvm.host(), layout, [_source_digest(module) for module in sorted(modules)]))

@@ -9,9 +9,7 @@ from llvmlite import binding
 
 def host() -> str:
     """What object code must have been built for, to run here."""
-    return (
-        f"{llvmlite.__version__} {binding.get_process_triple()} {binding.get_host_cpu_name()} {_features()}"
-    )
+    return f"{llvmlite.__version__} {binding.get_process_triple()} {binding.get_host_cpu_name()} {_features()}"
 
 
 @cache

@@ -35,9 +35,7 @@ def llvm_text(functions: list[Callable[..., Any]], args: tuple[Any, ...]) -> tup
             names[type(arg).__name__] = type(arg)
             return f"{type(arg).__name__}({', '.join(map(rebuilt, arg))})"
         if isinstance(arg, np.ndarray):
-            return formal(
-                numba.types.CPointer(numba.int8 if arg.dtype == bool else numba.from_dtype(arg.dtype))
-            )
+            return formal(numba.types.CPointer(numba.int8 if arg.dtype == bool else numba.from_dtype(arg.dtype)))
         return formal(numba.float64 if isinstance(arg, float) else numba.int64)
 
     actuals = ", ".join(map(rebuilt, args))

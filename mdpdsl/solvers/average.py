@@ -52,9 +52,7 @@ def _gains(
     return quotient.lifted(total_solver(quotient.problem, method)(demand), gains.policy), gains
 
 
-def _within(
-    problem: Problem, graph: Graph, components: EndComponents, demand: Demand, method: Method
-) -> Gains:
+def _within(problem: Problem, graph: Graph, components: EndComponents, demand: Demand, method: Method) -> Gains:
     """A component that never pays more than 0, and can go on paying 0, has gain 0 exactly."""
     number, inside = components
     total, members = components.total, number >= 0

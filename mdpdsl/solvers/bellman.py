@@ -49,9 +49,7 @@ def improve_blocks(
     return float(change), int(visited[0])
 
 
-def _update(
-    problem: Problem, estimate: Estimate, before: Reals, low: int, high: int, s: int, unseen: int
-) -> Any:
+def _update(problem: Problem, estimate: Estimate, before: Reals, low: int, high: int, s: int, unseen: int) -> Any:
     """Back up state s, with loops to itself, and to states from `unseen` on, solved for."""
     rows, values = problem.rows, estimate.values
     sign = -1 if estimate.minimizer[s] else 1
@@ -71,9 +69,7 @@ def _update(
             stretch = 1 / moving
             value = (problem.reward[c] + problem.discount * total) * stretch
             terms = rows.first_edge[c + 1] - rows.first_edge[c] + 4
-            rounding = (
-                (abs(problem.reward[c]) + problem.discount * size) * stretch * (terms * problem.epsilon)
-            )
+            rounding = (abs(problem.reward[c]) + problem.discount * size) * stretch * (terms * problem.epsilon)
             # A choice takes over only by more than rounding, so that ties never flip back and forth.
             gain, margin = sign * (value - best_value), rounding + best_rounding
             if best < 0 or gain > margin or (c == incumbent and gain >= -margin):
@@ -144,9 +140,7 @@ def shifted(problem: Problem, values: Reals) -> Problem:
         lambda low, high: _residuals(problem, values, reward, doubt, low, high),
         parts(problem.n, problem.rows.n_edges),
     )
-    return problem._replace(
-        reward=reward, doubt=doubt, worth=np.where(problem.ends, problem.worth - values, 0)
-    )
+    return problem._replace(reward=reward, doubt=doubt, worth=np.where(problem.ends, problem.worth - values, 0))
 
 
 @kernel()

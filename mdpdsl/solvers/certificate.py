@@ -18,7 +18,10 @@ from mdpdsl.solvers.bellman import residual, shifted
 from mdpdsl.solvers.iteration import Iteration
 from mdpdsl.solvers.problem import Problem
 
-_UNDERFLOW = 1e-318  # more than all that the products of one choice can lose to underflow
+
+def _underflow(problem: Problem) -> Any:
+    """More than all that the products of one choice can lose to underflow. Decimals only need it above 0."""
+    return 1e-318 if problem.is_float else problem.number(1e-318) * problem.epsilon
 
 
 def error_bound(problem: Problem, values: Reals, policy: Indices, shape: Reals) -> Reals | None:
@@ -26,7 +29,7 @@ def error_bound(problem: Problem, values: Reals, policy: Indices, shape: Reals) 
 
     def limits(low: int, high: int) -> Reals:
         found = np.array([problem.number(0), problem.number(math.inf)], problem.reward.dtype)
-        _multiples(problem, values, policy, shape, problem.number(_UNDERFLOW), found, low, high)
+        _multiples(problem, values, policy, shape, _underflow(problem), found, low, high)
         return found
 
     least, most = zip(*each_part(limits, parts(problem.n, problem.rows.n_edges)), strict=True)
@@ -82,7 +85,7 @@ def solved_shape(iteration: Iteration, scale: Reals) -> Reals | None:
     left, owner, alive = shifted(problem, values), problem.rows.owners(), policy >= 0
     needed = np.where(problem.chosen(policy), np.abs(left.reward), left.reward) + left.doubt
     margin = problem.zeros(problem.n)
-    margin[alive] = needed[policy[alive]] + problem.number(100 * _UNDERFLOW)
+    margin[alive] = needed[policy[alive]] + 100 * _underflow(problem)
     if not iteration.is_direct:
         # Sweeps resolve a margin only if it is in proportion to the values.
         margin = np.where(alive, scale * np.max(margin / scale), 0)
@@ -90,15 +93,11 @@ def solved_shape(iteration: Iteration, scale: Reals) -> Reals | None:
         bound = iteration.successor(problem.paying(needed + margin[owner]), np.where(alive, margin, 1))
         shape, enough = bound.estimate.values, 1e-2
         while bound.change > enough:
-            if not bound.run(enough, most_work=5 * iteration.work + 100_000_000) or not np.all(
-                shape[alive] > 0
-            ):
+            if not bound.run(enough, most_work=5 * iteration.work + 100_000_000) or not np.all(shape[alive] > 0):
                 return None
             enough = float(np.min(margin[alive] / np.maximum(shape[alive], margin[alive]))) / 8
         if error_bound(problem, values, policy, shape) is not None:
             return shape
         # The shape's own rounding has eaten the margin.
-        margin = 2 * margin + shape * (
-            4 * (int(np.diff(problem.rows.first_edge).max()) + 8) * problem.epsilon
-        )
+        margin = 2 * margin + shape * (4 * (int(np.diff(problem.rows.first_edge).max()) + 8) * problem.epsilon)
     return None

@@ -62,9 +62,7 @@ def _extract(problem: Problem, policy: Indices, chain: Chain, low: int, high: in
         for e in range(rows.first_edge[c], rows.first_edge[c + 1]):
             t, at = rows.target[e], chain.first[s] + e - rows.first_edge[c]
             chain.target[at] = t if low <= t < high else t + shift
-            chain.weight[at] = (
-                rows.probability[e] * problem.discount * stretch if t != s else problem.leak * 0
-            )
+            chain.weight[at] = rows.probability[e] * problem.discount * stretch if t != s else problem.leak * 0
 
 
 class Sweeper:
@@ -95,9 +93,7 @@ class Sweeper:
             each_part(lambda low, high: _sweep(self._chain, both, low, high, way), self._ranges)  # noqa: B023
         return both[:n].copy()
 
-    def converge(
-        self, values: Reals, floor: Reals, enough: float, rounds: int, length: int
-    ) -> tuple[Reals, int]:
+    def converge(self, values: Reals, floor: Reals, enough: float, rounds: int, length: int) -> tuple[Reals, int]:
         """Rounds of `length` sweeps with Anderson's extrapolation between them. Also the sweeps that were made."""
         results: list[Reals] = []
         steps: list[Reals] = []

@@ -45,18 +45,14 @@ def sorted_cycles(problem: Problem, graph: Graph) -> Cycles:
     mixed = only_components(every, graph, undecided[graph.owner])
     if not mixed.total:
         return Cycles(winning, None, level)
-    demand = Demand(
-        _ROUNDING, np.abs(problem.reward[mixed.inside & (problem.reward != 0)]).min(), insist=True
-    )
+    demand = Demand(_ROUNDING, np.abs(problem.reward[mixed.inside & (problem.reward != 0)]).min(), insist=True)
     gains = component_gains(problem, mixed, demand, Method(), only_sign=True)
     members = mixed.number >= 0
     # What counts as rounding follows the rewards of the choices that make the best cycle, not those of penalties.
     noise = problem.zeros(mixed.total)
     if problem.epsilon:
         recurrent = graph.end_components(problem.chosen(gains.policy)).number >= 0
-        np.maximum.at(
-            noise, mixed.number[recurrent], _ROUNDING * np.abs(problem.reward[gains.policy[recurrent]])
-        )
+        np.maximum.at(noise, mixed.number[recurrent], _ROUNDING * np.abs(problem.reward[gains.policy[recurrent]]))
     sign = np.where(np.abs(gains.gain) <= gains.error + noise, 0, np.sign(gains.gain))[mixed.number]
     winning = np.where(members & (sign > 0), gains.policy, winning)
     even = members & (sign == 0)
@@ -65,11 +61,7 @@ def sorted_cycles(problem: Problem, graph: Graph) -> Cycles:
     left = shifted(problem, gains.relative)
     slack = (4 * (gains.error + noise))[mixed.number] + 16 * problem.epsilon * np.abs(gains.relative)
     best = run_reduce(np.maximum, np.where(mixed.inside, left.reward, -np.inf), problem.rows.first_choice, 0)
-    tight = (
-        mixed.inside
-        & even[graph.owner]
-        & (left.reward + left.doubt >= (np.minimum(best, 0) - slack)[graph.owner])
-    )
+    tight = mixed.inside & even[graph.owner] & (left.reward + left.doubt >= (np.minimum(best, 0) - slack)[graph.owner])
     cancelling = graph.end_components(tight)
     return Cycles(
         winning, cancelling if cancelling.total else None, np.where(cancelling.number >= 0, gains.relative, 0)

@@ -95,9 +95,7 @@ def _eliminate(
         s, n_earlier, n_later = order[row], 0, 0
         constant, leaving = chain.constant[s], chain.exit[s]
         for e in range(chain.first[s], chain.first[s + 1]):
-            n_earlier, n_later = _add(
-                scratch, row, position[chain.target[e]], chain.weight[e], n_earlier, n_later
-            )
+            n_earlier, n_later = _add(scratch, row, position[chain.target[e]], chain.weight[e], n_earlier, n_later)
         while n_earlier > 0:
             n_earlier -= 1
             j = _pop(scratch.earlier, n_earlier)

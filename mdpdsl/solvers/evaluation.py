@@ -80,7 +80,10 @@ class Evaluation(Solution):
     @property
     def loss(self) -> Any:
         """The same for the start value."""
-        ends = [(np.array([side.start_value], self.values.dtype), np.array([side.start_bounds])) for side in (self, self.optimum)]
+        ends = [
+            (np.array([side.start_value], self.values.dtype), np.array([side.start_bounds]))
+            for side in (self, self.optimum)
+        ]
         return self._shortfall(*ends[0], *ends[1]).item(0)
 
     def _shortfall(self, values: Reals, bounds: Reals, best: Reals, best_bounds: Reals) -> Reals:
@@ -128,14 +131,20 @@ class Evaluation(Solution):
             action = choices[run][np.argmax(chance[run] + astray[run])]
             best = choices[run][is_best[run]] if astray[run].any() else self.optimum.choices[states[i : i + 1]]
             names = [mdp.action_name(choice) for choice in best]
-            found.append(Mistake(mdp.states[states[i]], mdp.action_name(action), names, float(regret[i]), float(visits[i])))
+            found.append(
+                Mistake(mdp.states[states[i]], mdp.action_name(action), names, float(regret[i]), float(visits[i]))
+            )
         return found
 
     def steps(self) -> Iterator[tuple[int, Reals, Indices]]:
         for left, values, policy in super().steps():
             if self._following:
                 taken = self._following.posed(left).mdp
-                policy = np.where(self._free | taken.terminal, policy, np.append(taken.choice_action, -1)[taken.rows.first_choice[:-1]])
+                policy = np.where(
+                    self._free | taken.terminal,
+                    policy,
+                    np.append(taken.choice_action, -1)[taken.rows.first_choice[:-1]],
+                )
             yield left, values, policy
 
 

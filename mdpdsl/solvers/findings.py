@@ -21,9 +21,7 @@ def start_estimate(mdp: MDP, answer: Answer) -> Answer:
     states = where(mdp.start > 0)
     weights, values = mdp.start[states], answer.values[states]
     if np.any(values == math.inf) and np.any(values == -math.inf):
-        raise SpecError.of(
-            "the start has a chance of both an infinite gain and an infinite loss", help=_WAYS_OUT
-        )
+        raise SpecError.of("the start has a chance of both an infinite gain and an infinite loss", help=_WAYS_OUT)
     terms, error = weights * values, (weights * answer.error[states]).sum()
     mean = terms.sum() + (weights * answer.residue[states]).sum()
     if values.dtype != object and math.isfinite(mean):
@@ -57,9 +55,7 @@ def infinity_notes(mdp: MDP, answer: Answer) -> list[str]:
         if states.any():
             cycle = _cycle(mdp, answer.policy, where(states))
             cause = f": the {mdp.objective.quantity} adds up for ever on the cycle {cycle}" if cycle else ""
-            notes.append(
-                f"the value is {infinity} in {count(int(states.sum()), 'state')}{cause}; {_WAYS_OUT}"
-            )
+            notes.append(f"the value is {infinity} in {count(int(states.sum()), 'state')}{cause}; {_WAYS_OUT}")
     return notes
 
 

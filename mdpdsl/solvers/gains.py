@@ -185,9 +185,7 @@ class _Search:
             visits = 0.25 * visits + 0.75 * np.bincount(target, chance * visits[source], n)
         # A class that holds a switch gains on the one before.
         is_new = np.isin(classes, classes[self._switched & recurrent])
-        references = np.lexsort((visits, is_new, recurrent, self._component))[self._first[1:] - 1].astype(
-            np.int32
-        )
+        references = np.lexsort((visits, is_new, recurrent, self._component))[self._first[1:] - 1].astype(np.int32)
         goal = np.zeros(n, bool)
         goal[references] = True
         arrives = graph.attract(np.isin(classes, classes[references]), chosen).reaches
@@ -214,9 +212,7 @@ class _Search:
                 chain.problem.paying(reward[chain.choices]),
                 problem.zeros(n + k) + (scale if scale else 1),
             )
-            previous = (
-                previous.successor(paying, floor) if previous else Iteration(paying, chain.blocks, floor)
-            )
+            previous = previous.successor(paying, floor) if previous else Iteration(paying, chain.blocks, floor)
             if not previous.run(1e-11):
                 return False
             totals.append(problem.zeros(n + k))

@@ -51,9 +51,7 @@ class GameSolver:
         needy = 1 if np.any(self._problem.reward > 0) or np.any(self._problem.worth > 0) else -1
         best = None
         for tightness, sign in ((8, needy), (8, -needy), (1e5, needy)):
-            answer = self._led_by(
-                sign, demand.tighter(tightness)._replace(insist=demand.insist and tightness < 10)
-            )
+            answer = self._led_by(sign, demand.tighter(tightness)._replace(insist=demand.insist and tightness < 10))
             if best is None or answer.excess(demand.tolerance, demand.floor) < best.excess(
                 demand.tolerance, demand.floor
             ):
@@ -85,17 +83,13 @@ class GameSolver:
         """The best that the player with this sign can do while the `fixed` states keep to the policy."""
         problem = self._problem
         left, choices = problem.keeping(problem.chosen(policy) | ~fixed[self._graph.owner])
-        answer = total_solver(left if sign > 0 else left.negated(), self._method)(demand).through(
-            slice(None), choices
-        )
+        answer = total_solver(left if sign > 0 else left.negated(), self._method)(demand).through(slice(None), choices)
         return answer if sign > 0 else answer.negated()
 
     def _improved(self, reply: Answer, leads: Mask, sign: int) -> Indices:
         """Switch only where the bounds prove a gain."""
         problem, owner = self._problem, self._graph.owner
-        doubt = reply.error + 4 * problem.epsilon * np.where(
-            np.abs(reply.values) == math.inf, 0, np.abs(reply.values)
-        )
+        doubt = reply.error + 4 * problem.epsilon * np.where(np.abs(reply.values) == math.inf, 0, np.abs(reply.values))
         with np.errstate(invalid="ignore"):
             sure = sign * problem.reward * (1 - 4 * problem.epsilon * np.sign(sign * problem.reward))
             sure = sure + problem.discount * problem.rows.means(sign * reply.values - doubt)

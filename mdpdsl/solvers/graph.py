@@ -95,9 +95,7 @@ class Graph:
         left = np.diff(offsets(allowed)[self.rows.first_choice]) + safe.astype(np.int32)
         doomed = doomed | (left == 0)
         if doomed.any() and allowed.any():
-            _prune(
-                self._backward, allowed, left, np.resize(where(doomed), self.n), int(np.count_nonzero(doomed))
-            )
+            _prune(self._backward, allowed, left, np.resize(where(doomed), self.n), int(np.count_nonzero(doomed)))
         return ~doomed & (left > 0), allowed
 
     def surely(self, goal: Mask) -> tuple[Attraction, Mask]:
@@ -156,9 +154,7 @@ def _mark_leaving(rows: Rows, n: int, groups: Indices, leaves: Mask) -> None:
 
 
 @kernel()
-def _attract(
-    backward: _Backward, allowed: Mask, reaches: Mask, choice: Indices, queue: Indices, size: int
-) -> int:
+def _attract(backward: _Backward, allowed: Mask, reaches: Mask, choice: Indices, queue: Indices, size: int) -> int:
     head = 0
     while head < size:
         t = queue[head]

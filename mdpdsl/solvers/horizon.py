@@ -25,9 +25,7 @@ class Induction:
         """With so many steps left. Only the stage in hand is kept."""
         stage, done, stride = Stage.of(self._problem.worth), 0, 1
         while done < steps:
-            stride = min(
-                2 * stride, steps - done, _WORK_BETWEEN_REPORTS // (self._problem.rows.n_edges + 1) + 1
-            )
+            stride = min(2 * stride, steps - done, _WORK_BETWEEN_REPORTS // (self._problem.rows.n_edges + 1) + 1)
             before = backed_up(self._problem, self._minimizer, stage, stride - 1)
             stage = self.next(before)
             done += stride

@@ -14,7 +14,7 @@ from mdpdsl.solvers import bellman, elimination
 from mdpdsl.solvers.bellman import Estimate
 from mdpdsl.solvers.chain import Sweeper, chain_of
 from mdpdsl.solvers.graph import Graph
-from mdpdsl.solvers.problem import NO_CHOICE, Problem
+from mdpdsl.solvers.problem import NO_CHOICE, OutOfReach, Problem
 
 _ROUNDS, _SWEEPS_PER_ROUND = 3, 8
 _CHEAP = 60_000  # steps of elimination that cost less than any other way
@@ -31,9 +31,7 @@ class Iteration:
     or else there is a discount.
     """
 
-    def __init__(
-        self, problem: Problem, blocks: Indices, floor: Reals, minimizer: Mask | None = None
-    ) -> None:
+    def __init__(self, problem: Problem, blocks: Indices, floor: Reals, minimizer: Mask | None = None) -> None:
         self.problem, self.blocks = problem, blocks
         policy = np.full(problem.n, NO_CHOICE, np.int32)
         self.estimate = Estimate(
@@ -43,9 +41,7 @@ class Iteration:
         self.work = 0
         self.rounds = 0
         self.is_direct = False  # whether the last policy was solved for outright
-        self._in_blocks = (
-            problem.is_float and 2 * np.diff(blocks).max(initial=0) <= problem.n and problem.n > 200
-        )
+        self._in_blocks = problem.is_float and 2 * np.diff(blocks).max(initial=0) <= problem.n and problem.n > 200
         self._next_elimination = 0
         self._lu_work: float | None = None
         self._best_change, self._best_work = math.inf, 0
@@ -94,17 +90,13 @@ class Iteration:
     def _improve(self, enough: float) -> None:
         before = self.estimate.policy.copy()
         if self._in_blocks and not self.is_direct:
-            self.change, work = bellman.improve_blocks(
-                self.problem, self.estimate, self.blocks, enough * 1e-3, False
-            )
+            self.change, work = bellman.improve_blocks(self.problem, self.estimate, self.blocks, enough * 1e-3, False)
         else:
             self.change, work = bellman.improve(self.problem, self.estimate), self.problem.rows.n_edges
         self.work += work + 20_000
         if self.is_direct:
             # One more exact evaluation costs little, and leaves only rounding.
-            self.change = (
-                max(self.change, 2 * enough, 1e-300) if np.any(before != self.estimate.policy) else 0.0
-            )
+            self.change = max(self.change, 2 * enough, 1e-300) if np.any(before != self.estimate.policy) else 0.0
 
     def _evaluate(self, enough: float) -> bool:
         values = self._solved_outright()
@@ -136,12 +128,12 @@ class Iteration:
         if self.work >= self._next_elimination or not problem.is_float:
             most = max(2 * size + _CHEAP, self.work // 8) if problem.is_float else _BEYOND_FLOATS
             for _ in range(2):
-                values, steps = elimination.eliminate(
-                    chain_of(problem, self.estimate.policy), 2 * size + _CHEAP, most
-                )
+                values, steps = elimination.eliminate(chain_of(problem, self.estimate.policy), 2 * size + _CHEAP, most)
                 if steps >= 0:
                     self.work += 3 * steps + 10 * size
                     return values
+                if steps == elimination.TOO_COSTLY and not problem.is_float:
+                    raise OutOfReach
                 if steps == elimination.TOO_COSTLY or not self._make_proper():
                     break
             self._next_elimination = 4 * self.work + 200 * size

@@ -36,16 +36,12 @@ def _minimum(problem: Problem, costs: Reals, matrix: Any, fixed: Reals) -> Reals
         "primal_feasibility_tolerance": 1e-10,
         "dual_feasibility_tolerance": 1e-10,
     }
-    result = interruptible(
-        lambda: linprog(costs, matrix, -problem.reward / unit, bounds=bounds, options=options)
-    )
+    result = interruptible(lambda: linprog(costs, matrix, -problem.reward / unit, bounds=bounds, options=options))
     return np.asarray(result.x) * unit if result.success else None
 
 
 def least_values(problem: Problem) -> Reals | None:
-    values = _minimum(
-        problem, np.ones(problem.n), _drift(problem), np.where(problem.ends, problem.worth, np.nan)
-    )
+    values = _minimum(problem, np.ones(problem.n), _drift(problem), np.where(problem.ends, problem.worth, np.nan))
     return None if values is None else np.where(problem.ends, problem.worth, values)
 
 

@@ -111,9 +111,7 @@ class PolicyIteration(_Synchronous):
     def _improve(self, enough: float) -> None:
         stage = self._back_up()
         if self.is_direct:
-            self.change = (
-                max(self.change, 2 * enough, 1e-300) if np.any(stage.policy != self.estimate.policy) else 0.0
-            )
+            self.change = max(self.change, 2 * enough, 1e-300) if np.any(stage.policy != self.estimate.policy) else 0.0
         self.estimate.policy[:] = stage.policy
 
 

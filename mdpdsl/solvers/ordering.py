@@ -40,6 +40,4 @@ def ordered(
     if not allowed.all():
         kept = allowed[choices]
         choices, first = choices[kept], offsets(kept)[first]
-    return Ordered(
-        problem.rebuilt(np.diff(first), choices, inverse(states), worth[states]), blocks, states, choices
-    )
+    return Ordered(problem.rebuilt(np.diff(first), choices, inverse(states), worth[states]), blocks, states, choices)

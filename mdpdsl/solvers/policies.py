@@ -24,7 +24,13 @@ class PolicyBuilder:
         self._numbers: dict[str, int] = {}
         self._actions = {name: i for i, name in enumerate(mdp.actions)}
 
-    def add(self, name: str | int, action: str | int | None, chance: float, place: Callable[[str], Span | None] = lambda _: None) -> None:
+    def add(
+        self,
+        name: str | int,
+        action: str | int | None,
+        chance: float,
+        place: Callable[[str], Span | None] = lambda _: None,
+    ) -> None:
         """`place` gives the span of the row's `state`, `action` or `probability`."""
         mdp = self._mdp
         state = self._state(name, place)
@@ -53,18 +59,27 @@ class PolicyBuilder:
     def _choice(self, state: int, action: str | int, place: Callable[[str], Span | None]) -> int:
         mdp, choices = self._mdp, self._mdp.choices(state)
         own = mdp.choice_action[choices.start : choices.stop].tolist()
-        wanted = self._actions.get(action, self._actions.get("".join(action.split()))) if isinstance(action, str) else action
+        wanted = (
+            self._actions.get(action, self._actions.get("".join(action.split()))) if isinstance(action, str) else action
+        )
         if wanted in own:
             return choices[own.index(wanted)]
         offered = [mdp.actions[i] for i in own]
         hint = None if wanted is not None else did_you_mean(str(action), offered)
         hint = hint or (f"it offers {listed(offered)}" if offered else "it is terminal")
-        raise SpecError.of(f"the action `{action}` is not available in state `{mdp.states[state]}`", place("action"), hint)
+        raise SpecError.of(
+            f"the action `{action}` is not available in state `{mdp.states[state]}`", place("action"), hint
+        )
 
     def weights(self, top: Span | None = None) -> Reals:
         weights = np.zeros(self._mdp.n_choices)
         weights[list(self._weights)] = list(self._weights.values())
-        return completed(self._mdp, weights, self._needed, lambda state: self._places[state]("state") if state in self._places else top)
+        return completed(
+            self._mdp,
+            weights,
+            self._needed,
+            lambda state: self._places[state]("state") if state in self._places else top,
+        )
 
 
 def completed(mdp: MDP, weights: Reals, needed: Mask, place: Callable[[int], Span | None] = lambda _: None) -> Reals:
@@ -83,7 +98,9 @@ def completed(mdp: MDP, weights: Reals, needed: Mask, place: Callable[[int], Spa
     ]
     if len(missing := where(needed & ~mdp.terminal & (totals == 0))):
         others = f", nor for {count(len(missing) - 1, 'other')}" if len(missing) > 1 else ""
-        found.append(Diagnostic(f"the policy has no action for state `{mdp.states[missing[0]]}`{others}", place(missing[0])))
+        found.append(
+            Diagnostic(f"the policy has no action for state `{mdp.states[missing[0]]}`{others}", place(missing[0]))
+        )
     if found:
         raise SpecError(found)
     return weights / np.repeat(np.where(totals > 0, totals, 1), np.diff(first))
@@ -120,13 +137,20 @@ def of_array(mdp: MDP, policy: Any, needed: Mask) -> Reals:
         weights = array[owner, mdp.choice_action].astype(float)
         stray = np.any((array != 0) & ~mdp.available, axis=1)
         if not np.all(weights >= 0):
-            raise SpecError.of(f"the policy's probabilities in state `{mdp.states[owner[np.argmin(weights >= 0)]]}` are not all from 0 to 1")
+            raise SpecError.of(
+                f"the policy's probabilities in state `{mdp.states[owner[np.argmin(weights >= 0)]]}` are not all from 0 to 1"
+            )
     else:
-        shapes = f"whole numbers of shape ({mdp.n_states},), or probabilities of shape ({mdp.n_states}, {mdp.n_actions})"
+        shapes = (
+            f"whole numbers of shape ({mdp.n_states},), or probabilities of shape ({mdp.n_states}, {mdp.n_actions})"
+        )
         raise SpecError.of(f"a policy must be {shapes}, but this is {array.dtype} of shape {array.shape}")
     for state in where(stray & ~mdp.terminal)[:1]:
         offered = listed([mdp.action_name(choice) for choice in mdp.choices(state)])
-        raise SpecError.of(f"the policy takes an action that is not available in state `{mdp.states[state]}`", help=f"it offers {offered}")
+        raise SpecError.of(
+            f"the policy takes an action that is not available in state `{mdp.states[state]}`",
+            help=f"it offers {offered}",
+        )
     return completed(mdp, weights, needed)
 
 

@@ -61,9 +61,7 @@ class Posed:
             )
         objective = self.mdp.objective
         if self.is_game and objective.measure == "average":
-            raise SpecError.of(
-                "a game cannot be solved for its average reward", help="use a discount or a horizon"
-            )
+            raise SpecError.of("a game cannot be solved for its average reward", help="use a discount or a horizon")
         what, unfit = "", set[str]()
         if objective.horizon is not None:
             what, unfit = "a horizon", {*methods.METHODS} - {methods.AUTO, methods.VALUE_ITERATION}
@@ -75,9 +73,7 @@ class Posed:
             what, unfit = "exact fractions", {*methods.METHODS} - {methods.AUTO}
         if name in unfit:
             fitting = [other for other in methods.METHODS if other not in unfit]
-            raise CallError.of(
-                f"the method `{name}` does not fit {what}", help=f"use {listed(fitting, 'or')}"
-            )
+            raise CallError.of(f"the method `{name}` does not fit {what}", help=f"use {listed(fitting, 'or')}")
 
 
 def _complement(discount: float) -> float:

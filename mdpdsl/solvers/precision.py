@@ -6,7 +6,7 @@ import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.model.rows import Reals
-from mdpdsl.solvers.problem import EPSILON, Answer, Demand, Problem
+from mdpdsl.solvers.problem import EPSILON, Answer, Demand, OutOfReach, Problem
 
 MOST_EDGES = 300_000
 _DIGITS = (40, 160, 640, 2560)
@@ -24,20 +24,25 @@ def with_more_digits(
         return np.array([Decimal(number) for number in numbers.tolist()], object)
 
     rows = problem.rows._replace(probability=decimals(problem.rows.probability))
-    numbers = [
-        *map(decimals, (problem.reward, problem.doubt, problem.worth)),
-        Decimal(problem.discount),
-        Decimal(problem.leak),
-    ]
+    reward, doubt, worth = map(decimals, (problem.reward, problem.doubt, problem.worth))
     for digits in _DIGITS:
         with (
             localcontext(prec=digits, Emin=MIN_EMIN, Emax=MAX_EMAX),
             progress.task(f"solving with {digits} digits"),
         ):
-            fine = solve(
-                Problem(rows, *numbers, Decimal(10) ** (1 - digits)),
-                demand._replace(floor=Decimal(demand.floor)),
-            )  # type: ignore[arg-type]
+            finer = Problem(
+                rows,
+                reward,
+                doubt,
+                worth,
+                Decimal(problem.discount),
+                Decimal(problem.leak),
+                Decimal(10) ** (1 - digits),
+            )
+            try:
+                fine = solve(finer, demand._replace(floor=Decimal(demand.floor)))
+            except OutOfReach:
+                break
             values = fine.values.astype(float)
             if not np.isfinite(values).all():
                 return best._replace(values=values)
@@ -46,7 +51,8 @@ def with_more_digits(
             values, residue, fine.error.astype(float) * (1 + EPSILON) + EPSILON * np.abs(residue), fine.policy
         )
         was, now = (found.excess(demand.tolerance, demand.floor) for found in (best, answer))
-        if now <= 1 or was / 2 < now < np.inf:
-            return answer if now < was else best
         best = answer if now < was else best
+        # No number of digits removes a doubt in the rewards themselves.
+        if now <= 1 or (problem.doubt.any() and was / 2 < now < np.inf):
+            break
     return best

@@ -12,6 +12,10 @@ NEGLIGIBLE = 1e-300  # a value below this counts as 0
 NO_CHOICE = -1
 
 
+class OutOfReach(Exception):
+    """A problem is too large for numbers other than floats."""
+
+
 class Problem(NamedTuple):
     """Maximise the expected total of rewards. A state with no choice is worth its `worth`.
 
@@ -95,10 +99,7 @@ class Answer(NamedTuple):
         """How many times too wide the worst bound is."""
         wide = self.error > NEGLIGIBLE
         with np.errstate(over="ignore"):
-            return (
-                float(np.max(self.error[wide] / np.maximum(np.abs(self.values[wide]), floor), initial=0))
-                / tolerance
-            )
+            return float(np.max(self.error[wide] / np.maximum(np.abs(self.values[wide]), floor), initial=0)) / tolerance
 
     def through(self, states: Indices | slice, choices: Indices) -> "Answer":
         """The answer for an outer problem, whose state i is `states[i]` here, and whose `choices[c]` is c."""

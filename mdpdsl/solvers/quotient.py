@@ -35,9 +35,7 @@ class Quotient(NamedTuple):
         return lifted._replace(policy=np.where(members & ~doors, within, policy))
 
 
-def collapsed(
-    problem: Problem, graph: Graph, components: EndComponents, stay: tuple[Reals, Reals] | None
-) -> Quotient:
+def collapsed(problem: Problem, graph: Graph, components: EndComponents, stay: tuple[Reals, Reals] | None) -> Quotient:
     """`stay` has the reward for staying in each component for ever, and its doubt. With None, nobody may stay."""
     number, inside = components
     members = where(number >= 0)
@@ -56,7 +54,5 @@ def collapsed(
     if stay:
         stays = where(inside[choices])
         inner.rows.target[run_members(inner.rows.first_edge, stays)[0]] = problem.n
-        inner.reward[stays], inner.doubt[stays] = (
-            column[number[graph.owner[choices[stays]]]] for column in stay
-        )
+        inner.reward[stays], inner.doubt[stays] = (column[number[graph.owner[choices[stays]]]] for column in stay)
     return Quotient(inner, graph, components, stand_in, choices)

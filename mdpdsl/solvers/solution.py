@@ -44,9 +44,21 @@ class Solution:
     """Arrays are in the order of `mdp.states`. With a horizon they are those of the first step."""
 
     def __init__(
-        self, posed: Posed, answer: Answer, solver: Solver, demand: Demand, method: Method, origin: Origin | None = None
+        self,
+        posed: Posed,
+        answer: Answer,
+        solver: Solver,
+        demand: Demand,
+        method: Method,
+        origin: Origin | None = None,
     ) -> None:
-        self._posed, self._raw, self._solver, self._demand, self._method = posed, answer, solver, demand, method
+        self._posed, self._raw, self._solver, self._demand, self._method = (
+            posed,
+            answer,
+            solver,
+            demand,
+            method,
+        )
         self._origin = origin
         self.mdp: MDP = origin.mdp if origin else posed.mdp
         self.method, self.tolerance = method.name, demand.tolerance
@@ -151,9 +163,7 @@ class Solution:
 
     def results(self, states: Sequence[int] | NDArray[Any] | None = None) -> Iterator[StateResult]:
         """All there is to say of these states, or of every state."""
-        numbers = (
-            np.arange(self.mdp.n_states, dtype=np.int32) if states is None else np.asarray(states, np.int32)
-        )
+        numbers = np.arange(self.mdp.n_states, dtype=np.int32) if states is None else np.asarray(states, np.int32)
         source, actions = self.deciding(numbers), np.array([*self.mdp.actions, None], object)
         for start in range(0, len(numbers), 20_000):
             batch = numbers[start : start + 20_000]
@@ -197,9 +207,11 @@ class Solution:
         for left, stage in enumerate(self._solver.stages()):
             if left:
                 answer = self._posed.restored(as_answer(stage))
-                yield left, answer.values, np.append(self._posed.mdp.choice_action, np.int32(-1))[answer.policy]
+                yield (
+                    left,
+                    answer.values,
+                    np.append(self._posed.mdp.choice_action, np.int32(-1))[answer.policy],
+                )
 
     def __repr__(self) -> str:
-        return (
-            f"<Solution: start value {number(self.start_value)}{'' if self.certified else ', not certified'}>"
-        )
+        return f"<Solution: start value {number(self.start_value)}{'' if self.certified else ', not certified'}>"

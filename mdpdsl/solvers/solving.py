@@ -11,7 +11,7 @@ from mdpdsl.solvers.findings import no_total_error, start_estimate
 from mdpdsl.solvers.horizon import Induction
 from mdpdsl.solvers.methods import AUTO, Method
 from mdpdsl.solvers.posing import Posed
-from mdpdsl.solvers.problem import Answer, Demand, Solver
+from mdpdsl.solvers.problem import Answer, Demand, OutOfReach, Solver
 from mdpdsl.solvers.solution import Solution
 from mdpdsl.solvers.total import NoTotal, total_solver
 
@@ -31,13 +31,16 @@ def solve(mdp: MDP, method: str = AUTO, tolerance: float = DEFAULT_TOLERANCE) ->
     return Solution(posed, answer, solver, demand, chosen)
 
 
-def answered(posed: Posed, method: Method, tolerance: float, solver: Solver | None = None) -> tuple[Answer, Solver, Demand]:
+def answered(
+    posed: Posed, method: Method, tolerance: float, solver: Solver | None = None
+) -> tuple[Answer, Solver, Demand]:
     mdp = posed.mdp
     if not TIGHTEST_TOLERANCE <= tolerance < 1:
         raise CallError.of(f"the tolerance must be from {TIGHTEST_TOLERANCE} to below 1, but it is {tolerance}")
     posed.check_method(method.name)
+    too_large = SpecError.of("this model is too large to solve in fractions", help="solve without `--exact`")
     if not posed.problem.is_float and mdp.n_edges > MOST_EXACT_EDGES:
-        raise SpecError.of(f"exact fractions are for models of up to {MOST_EXACT_EDGES:,} edges", help="solve without `--exact`")
+        raise too_large
     demand = Demand(tolerance, posed.problem.floor())
     with progress.task("solving"), np.errstate(over="ignore", invalid="ignore"):
         try:
@@ -45,8 +48,12 @@ def answered(posed: Posed, method: Method, tolerance: float, solver: Solver | No
             answer = _with_tight_start(mdp, solver, demand)
         except NoTotal as problem:
             raise no_total_error(mdp, problem) from None
+        except OutOfReach:
+            raise too_large from None
     if np.any((answer.values != answer.values) | ((np.abs(answer.values) == math.inf) & (answer.error != 0))):
-        raise SpecError.of("the values are too large for floating point", help="they pass 1e308; scale the rewards down")
+        raise SpecError.of(
+            "the values are too large for floating point", help="they pass 1e308; scale the rewards down"
+        )
     return answer, solver, demand
 
 

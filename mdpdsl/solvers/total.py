@@ -91,9 +91,7 @@ def _with_infinities(problem: Problem, graph: Graph, winning: Indices, ends: Mas
         raise NoTotal(where(undefined)[:1], cancels=False)
     infinite = towards.reaches | ~able.reaches
     # Where a choice towards the winning cycles misses them, it lands in a state that plays on safely.
-    policy = np.where(
-        wins, winning, np.where(towards.reaches, towards.choice, graph.first_of(graph.everything()))
-    )
+    policy = np.where(wins, winning, np.where(towards.reaches, towards.choice, graph.first_of(graph.everything())))
     solver = _finite(problem, graph, safe & ~infinite[graph.owner], method)
 
     def solve(demand: Demand) -> Answer:
@@ -115,15 +113,11 @@ def _finite(
         # With a discount, never ending is one more way to end, and is worth 0.
         finals = np.append(worth[ends], problem.zeros(1 if problem.leak > 0 else 0))
         top, bottom = finals.max(), finals.min()
-        if (
-            not np.any(allowed & (problem.reward > -problem.doubt)) and (top == 0 or not problem.leak)
-        ):
+        if not np.any(allowed & (problem.reward > -problem.doubt)) and (top == 0 or not problem.leak):
             best, keeps = graph.avoiding(ends & (worth < top), free, safe=ends)
             worth[best], policy = top, graph.first_of(keeps)
         if not np.any(allowed & (problem.reward < problem.doubt)) and (bottom == 0 or not problem.leak):
-            worst = ~graph.attract(
-                (ends & (worth > bottom)) | graph.states_with(allowed & ~free), allowed
-            ).reaches
+            worst = ~graph.attract((ends & (worth > bottom)) | graph.states_with(allowed & ~free), allowed).reaches
             worth[worst], policy = bottom, np.where(worst, graph.first_of(allowed), policy)
     settled = policy >= 0
     if settled.any():

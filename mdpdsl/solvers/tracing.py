@@ -34,7 +34,9 @@ def trace(mdp: MDP, method: str = methods.VALUE_ITERATION, tolerance: float = 1e
     if method in (methods.AUTO, methods.VALUE_ITERATION):
         return _sweeps(posed, tolerance)
     if method != methods.POLICY_ITERATION or posed.is_game or mdp.objective.measure == "average":
-        raise CallError.of("a trace shows value iteration, or policy iteration on a total or a probability with one player")
+        raise CallError.of(
+            "a trace shows value iteration, or policy iteration on a total or a probability with one player"
+        )
     return _rounds(posed)
 
 

@@ -31,12 +31,8 @@ class TransientSolver:
     def __call__(self, demand: Demand) -> Answer:
         problem = self._problem
         if self._iteration is None:
-            floor = np.full(
-                problem.n, demand.floor if problem.epsilon else problem.number(1), problem.reward.dtype
-            )
-            self._iteration = METHODS[self._method.name if problem.is_float else AUTO](
-                problem, self._blocks, floor
-            )
+            floor = np.full(problem.n, demand.floor if problem.epsilon else problem.number(1), problem.reward.dtype)
+            self._iteration = METHODS[self._method.name if problem.is_float else AUTO](problem, self._blocks, floor)
         self._enough = min(self._enough, demand.tolerance / 100)
         while self._best is None or (self._can_go_on and not demand.met_by(self._best)):
             self._advance(self._iteration, demand)
@@ -73,9 +69,7 @@ class TransientSolver:
 
     def _judged(self, iteration: Iteration, demand: Demand) -> Answer:
         problem, (found, policy, *_) = iteration.problem, iteration.estimate
-        values, residue = (
-            (found.copy(), problem.zeros(problem.n)) if self._base is None else sum_of(self._base, found)
-        )
+        values, residue = (found.copy(), problem.zeros(problem.n)) if self._base is None else sum_of(self._base, found)
         best = Answer(
             values,
             residue,
@@ -94,9 +88,7 @@ class TransientSolver:
                 best = best._replace(error=np.minimum(best.error, error))
             return best.excess(demand.tolerance, demand.floor)
 
-        excess = attempt(
-            ready_shape(self._problem, values, demand.floor) if self._shape is None else self._shape
-        )
+        excess = attempt(ready_shape(self._problem, values, demand.floor) if self._shape is None else self._shape)
         if excess > (_HOPELESS_SHAPE if iteration.change > 0 else 1):
             self._shape = solved_shape(iteration, np.maximum(np.abs(values), demand.floor))
             attempt(self._shape)

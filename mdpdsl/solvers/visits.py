@@ -69,13 +69,19 @@ def _swept(chain: Chain, start: Reals) -> Reals:
     from mdpdsl.solvers import sparse_lu
 
     backward = sparse_lu.weights_of(chain).T.tocsr()
-    system = Chain(backward.indptr.astype(np.int32), backward.indices.astype(np.int32), backward.data, start, chain.exit)
+    system = Chain(
+        backward.indptr.astype(np.int32), backward.indices.astype(np.int32), backward.data, start, chain.exit
+    )
     sweeper, entries, work = Sweeper(system, [(0, len(start))]), start, 0
     direct_work = sparse_lu.estimated_work(chain)
     # All that starts must leave in the end, which tells when the flows have arrived.
     while abs(entries @ chain.exit - 1) > _BALANCE and work < min(direct_work, _MOST_WORK):
         entries, sweeps = sweeper.converge(entries, np.full(len(start), 1e-6 * entries.max() + NEGLIGIBLE), 0.0, 6, 8)
         work += sweeps * sweeper.work
-    if abs(entries @ chain.exit - 1) > _BALANCE and direct_work < math.inf and (solved := sparse_lu.solved(system)) is not None:
+    if (
+        abs(entries @ chain.exit - 1) > _BALANCE
+        and direct_work < math.inf
+        and (solved := sparse_lu.solved(system)) is not None
+    ):
         entries = solved
     return np.maximum(entries, 0) if abs(entries @ chain.exit - 1) <= 100 * _BALANCE else np.full(len(start), math.nan)

@@ -43,7 +43,9 @@ def earned(model, solution):
         schedule = {left: numbers(solution, policy) for left, _, policy in solution.steps()}
         return oracle.backward_induction(model, model.horizon, schedule.get)
     policy = numbers(solution, solution.policy)
-    return oracle.game_values(model, dict(enumerate(policy))) if model.opponent else oracle.Chain(model, policy).values()
+    return (
+        oracle.game_values(model, dict(enumerate(policy))) if model.opponent else oracle.Chain(model, policy).values()
+    )
 
 
 def assert_right(model, mdp, method="auto"):
@@ -60,7 +62,11 @@ def assert_right(model, mdp, method="auto"):
         # The model holds 1/3 as a float, which moves a mixed-sign answer by the rounding of its payments.
         spare = 1e-14 * floor if isinstance(low, float) else 0
         assert low - spare <= value <= high + spare
-        assert collected == value or low - spare <= collected <= high + spare or (collected is None and model.sign * value == -math.inf)
+        assert (
+            collected == value
+            or low - spare <= collected <= high + spare
+            or (collected is None and model.sign * value == -math.inf)
+        )
         assert low == high or high - low <= 2.001e-6 * max(abs(value), floor)
     return truth, solution
 
@@ -140,8 +146,13 @@ def test_the_uniform_policy_is_evaluated(kind):
     for seed in SEEDS:
         model = oracle.random_model(6000 + seed, **KINDS[kind])
         print(f"seed {seed}", model.listed(), sep="\n")
-        truth = oracle.Chain(model, [[Fraction(1, len(own))] * len(own) if own else [] for own in model.actions]).values()
-        if None in truth or oracle.Chain(model, [[Fraction(1, len(own))] * len(own) if own else [] for own in model.actions]).swinging() and kind == "total":
+        truth = oracle.Chain(
+            model, [[Fraction(1, len(own))] * len(own) if own else [] for own in model.actions]
+        ).values()
+        if None in truth or (
+            oracle.Chain(model, [[Fraction(1, len(own))] * len(own) if own else [] for own in model.actions]).swinging()
+            and kind == "total"
+        ):
             continue
         evaluation = mdpdsl.evaluate(mdpdsl.loads(model.listed()), "uniform")
         assert evaluation.values.tolist() == pytest.approx(truth, rel=1e-6, abs=1e-6 * smallest_payment(model))

@@ -1,9 +1,10 @@
 """Checks a model of named states, and lists its edges."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
-from mdpdsl.diagnostics import Diagnostic, Span, SpecError
+from mdpdsl.diagnostics import Diagnostic, Source, Span, SpecError
 from mdpdsl.lang import probabilities
 from mdpdsl.lang.actions import ActionChecker
 from mdpdsl.lang.arithmetic import finite
@@ -11,6 +12,7 @@ from mdpdsl.lang.constant_choices import Choice, constant_choices
 from mdpdsl.lang.declarations import Declarations
 from mdpdsl.lang.ir import Assignment, Listing
 from mdpdsl.lang.outline import Block
+from mdpdsl.lang.parser import parse_expression
 from mdpdsl.lang.scope import Scope, collecting, each_of
 from mdpdsl.lang.syntax import Node, spelled, unquoted
 from mdpdsl.machine.operators import real
@@ -18,7 +20,21 @@ from mdpdsl.model.states import END
 from mdpdsl.text import did_you_mean
 
 _NEEDS_VARIABLES = "this needs variables, but the model has named states"
+_NUMBER = re.compile(r"[-+]?[0-9]{1,20}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
 _MOST_HINTS = 50  # a hint searches all the names, so a file full of unknown ones gets only so many
+
+
+class _Terms(dict[str, Any]):
+    """The values of constant expressions, by their text."""
+
+    def __init__(self, declarations: Declarations) -> None:
+        self._expressions, self._scope = declarations.expressions, declarations.scope
+
+    def __missing__(self, text: str) -> Any:
+        if _NUMBER.fullmatch(text):
+            return real(text)
+        value = self._expressions.check(parse_expression(Source("", text)), self._scope)
+        return self.setdefault(text, self._expressions.value_of(finite(value, "this")))
 
 
 class ListingChecker:
@@ -26,6 +42,7 @@ class ListingChecker:
         self._declarations, self._found = declarations, found
         self._outline, self._expressions = declarations.outline, declarations.expressions
         self._numbers: dict[str, int] = {}
+        self._terms = _Terms(declarations)
         self._listing = Listing([], [], {}, [0], [], [0], [], [], [], {}, None, None, None)
 
     def check(self) -> Listing:
@@ -157,17 +174,24 @@ class ListingChecker:
             )
 
     def _plain(self, state: int, block: Block) -> list[Choice] | None:
-        """An action that is only numbers and known names, as a long listing's are, needs no code."""
+        """An action that is only constants and known names, as a long listing's are, needs no code."""
         if block.lines or block.parameters or block.guard or block.broken or not block.edges:
             return None
-        targets, chances, rewards = [], [], []
-        for edge in block.edges:
-            if edge.kind != "plain_edge" or edge.args[2] not in self._numbers:
-                return None
-            if chance := real(edge.args[0]):
-                targets.append(self._numbers[edge.args[2]])
-                chances.append(chance)
-                rewards.append(real(edge.args[1] or 0))
+        targets, chances, rewards, terms = [], [], [], self._terms
+        try:
+            for edge in block.edges:
+                chance, reward, target = edge.args
+                targets.append(self._numbers[target])
+                chances.append(terms[chance or "1"] if chance != "otherwise" else None)
+                rewards.append(terms[reward or "0"])
+        except (KeyError, ValueError, SpecError):
+            return None
+        if None in chances:
+            # A small remainder needs the care of the general way.
+            rest = 1 - sum(filter(None, chances))
+            chances[chances.index(None)] = rest if rest > 0.01 else None
+        if not all(chance is not None and chance > probabilities.ROUNDING for chance in chances):
+            return None
         action = spelled(block.name) if block.name else "next"
         subject = f"`{action}` in state `{self._listing.states[state]}`"
         return [(action, targets, probabilities.rescaled(chances, block.header.span, subject, False), rewards)]

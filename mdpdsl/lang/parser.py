@@ -20,10 +20,12 @@ _PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "≤
 _FIRST_WORDS = re.compile(r"(\w*)\s*(\w*)")
 
 # A long listing is nearly all lines of these shapes, and Lark would take twenty times as long over them.
+# The terms of a `plain_edge` are left as text, and parsed only if they are more than a number.
 _NAME = r"(?!when\b)(?:[A-Za-z_][A-Za-z0-9_]*|0|[1-9][0-9]*)"
-_NUMBER = r"[0-9]{1,20}(?:\.[0-9]{1,30})?(?:[eE][-+]?[0-9]{1,2})?"
-_PLAIN_HEADER = re.compile(rf"(state|action) +({_NAME})")
-_PLAIN_EDGE = re.compile(rf"({_NUMBER}) *(?:: *([-+]?{_NUMBER}) *)?-> *({_NAME})")
+_TERM = r"[-+*/.%()\w ]*?[.%)\w]"
+_EDGE = rf"(?P<edge>(?:({_TERM}) *(?:: *({_TERM}) *)?)?-> *({_NAME}))"
+_PLAIN_HEADER = re.compile(rf"(state|action) +({_NAME})(?: +(?=1 *:|->){_EDGE})?", re.ASCII)
+_PLAIN_EDGE = re.compile(rf"(?!(?i:{'|'.join(KEYWORDS)})\b){_EDGE}", re.ASCII)
 
 
 @cache
@@ -44,10 +46,12 @@ def parse(source: Source, found: list[Diagnostic]) -> Iterator[Node]:
     for span in logical_lines(source):
         text = span.text
         if plain := _PLAIN_EDGE.fullmatch(text):
-            yield Node("plain_edge", span, plain.groups())
-        elif plain := _PLAIN_HEADER.fullmatch(text):
-            word = Node("NAME", Span(source, span.start + plain.start(2), span.end), (), plain[2])
+            yield Node("plain_edge", span, plain.groups()[1:])
+        elif (plain := _PLAIN_HEADER.fullmatch(text)) and (plain[1] == "action" or not plain["edge"]):
+            word = Node("NAME", Span(source, span.start + plain.start(2), span.start + plain.end(2)), (), plain[2])
             yield Node(plain[1], span, (Node("name", word.span, (word,)), None, None))
+            if plain["edge"]:
+                yield Node("plain_edge", Span(source, span.start + plain.start("edge"), span.end), plain.groups()[3:])
         elif text[0] == "|":
             yield Node("row", span)
         else:

@@ -9,8 +9,7 @@ from mdpdsl.native.kernels import kernel
 from mdpdsl.native.threads import each_part, parts
 from mdpdsl.solvers.problem import Problem
 
-SMALL_BLOCK = 4096
-_MOST_REPEATS = 200
+EVERY_STATE = 2**31
 
 
 class Estimate(NamedTuple):
@@ -22,7 +21,7 @@ class Estimate(NamedTuple):
     minimizer: Mask
 
 
-def improve(problem: Problem, estimate: Estimate) -> float:
+def improve(problem: Problem, estimate: Estimate, upwards: bool = True) -> float:
     """One greedy sweep, and the largest relative change that is more than rounding.
 
     Each thread sees its own part as it changes and the rest as it was, so the result is the same on every run.
@@ -30,37 +29,26 @@ def improve(problem: Problem, estimate: Estimate) -> float:
     before = estimate.values.copy()
 
     def sweep(low: int, high: int) -> float:
-        return _improve(problem, estimate, before, low, high)
+        return _improve(problem, estimate, before, low, high, upwards)
 
     return float(max(each_part(sweep, parts(problem.n, problem.rows.n_edges))))
 
 
-def improve_blocks(
-    problem: Problem, estimate: Estimate, blocks: Indices, enough: float, fresh: bool
-) -> tuple[float, int]:
-    """Sweep each block in turn until it changes by no more than `enough`, or a large one once.
+def update(problem: Problem, estimate: Estimate, before: Reals, low: int, high: int, s: int, unseen: int, greedy: bool) -> Any:
+    """Back up state s, by its best choice or else its present one, and return the change that is more than rounding.
 
-    The result is the largest change of any block's last sweep, and the edges visited. When `fresh`, a first
-    sweep guesses that the states which it has not reached yet are worth the same as the one in hand.
+    Loops to s itself are solved for, and edges to states from `unseen` on count as such loops.
     """
-    visited = np.zeros(1, np.int64)
-    work = problem.rows.n_edges * (3 if len(blocks) > problem.n else 20)
-    change = _improve_blocks.costing(work)(problem, estimate, blocks, len(blocks) - 1, enough, fresh, visited)
-    return float(change), int(visited[0])
-
-
-def _update(problem: Problem, estimate: Estimate, before: Reals, low: int, high: int, s: int, unseen: int) -> Any:
-    """Back up state s, with loops to itself, and to states from `unseen` on, solved for."""
-    rows, values = problem.rows, estimate.values
-    sign = -1 if estimate.minimizer[s] else 1
-    incumbent = estimate.policy[s]
-    best, best_value, best_rounding = -1, values[s], problem.epsilon
-    for c in range(rows.first_choice[s], rows.first_choice[s + 1]):
-        total = size = leaving = problem.leak * 0
+    rows, values, incumbent = problem.rows, estimate.values, estimate.policy[s]
+    zero, sign = problem.leak - problem.leak, -1 if estimate.minimizer[s] else 1
+    first, last = (rows.first_choice[s], rows.first_choice[s + 1]) if greedy or incumbent < 0 else (incumbent, incumbent + 1)
+    best, best_value, best_rounding = -1, values[s], zero
+    for c in range(first, last):
+        total = size = leaving = zero
         for e in range(rows.first_edge[c], rows.first_edge[c + 1]):
             t = rows.target[e]
             if t != s and t < unseen:
-                term = rows.probability[e] * (values[t] if low <= t < high else before[t])
+                term = rows.probability[e] * (values if low <= t < high else before)[t]
                 total += term
                 size += abs(term)
                 leaving += rows.probability[e]
@@ -77,42 +65,15 @@ def _update(problem: Problem, estimate: Estimate, before: Reals, low: int, high:
     change = abs(best_value - values[s]) - best_rounding
     if best >= 0:
         values[s], estimate.policy[s] = best_value, best
-    return change / max(abs(best_value), estimate.floor[s]) if change > 0 else problem.leak * 0
+    return change / max(abs(best_value), estimate.floor[s]) if change > 0 else zero
 
 
 @kernel(passes=2)
-def _improve(problem: Problem, estimate: Estimate, before: Reals, low: int, high: int) -> float:
-    largest = problem.leak * 0
-    for s in range(low, high):
-        largest = max(largest, _update(problem, estimate, before, low, high, s, 2**31))
-    return largest  # type: ignore[no-any-return]
-
-
-@kernel()
-def _improve_blocks(
-    problem: Problem,
-    estimate: Estimate,
-    blocks: Indices,
-    n_blocks: int,
-    enough: float,
-    fresh: bool,
-    visited: Indices,
-) -> float:
-    rows, largest = problem.rows, 0.0
-    for block in range(n_blocks):
-        low, high = blocks[block], blocks[block + 1]
-        change = 0.0
-        for repeat in range(_MOST_REPEATS if 1 < high - low <= SMALL_BLOCK else 1):
-            guessing = fresh and repeat == 0
-            change = 1.0 if guessing else 0.0
-            for s in range(low, high):
-                moved = _update(problem, estimate, estimate.values, 0, 2**31, s, s if guessing else 2**31)
-                change = max(change, float(min(moved, 1e300)))
-            visited[0] += rows.first_edge[rows.first_choice[high]] - rows.first_edge[rows.first_choice[low]]
-            if change <= enough:
-                break
-        if high - low > 1:
-            largest = max(largest, change)
+def _improve(problem: Problem, estimate: Estimate, before: Reals, low: int, high: int, upwards: bool) -> float:
+    largest: float = problem.leak - problem.leak
+    for i in range(high - low):
+        s = low + i if upwards else high - 1 - i
+        largest = max(largest, update(problem, estimate, before, low, high, s, EVERY_STATE, True))
     return largest
 
 

@@ -93,7 +93,7 @@ def solved_shape(iteration: Iteration, scale: Reals) -> Reals | None:
         bound = iteration.successor(problem.paying(needed + margin[owner]), np.where(alive, margin, 1))
         shape, enough = bound.estimate.values, 1e-2
         while bound.change > enough:
-            if not bound.run(enough, most_work=5 * iteration.work + 100_000_000) or not np.all(shape[alive] > 0):
+            if not bound.run(enough, most_work=5 * iteration.effort.work + 100_000_000) or not np.all(shape[alive] > 0):
                 return None
             enough = float(np.min(margin[alive] / np.maximum(shape[alive], margin[alive]))) / 8
         if error_bound(problem, values, policy, shape) is not None:

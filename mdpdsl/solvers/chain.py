@@ -9,7 +9,6 @@ from mdpdsl.native.kernels import kernel
 from mdpdsl.native.threads import each_part, parts
 from mdpdsl.solvers.problem import Problem
 
-_MEMORY = 6  # rounds of sweeps that an extrapolation draws on
 
 
 class Chain(NamedTuple):
@@ -83,7 +82,7 @@ class Sweeper:
         lean = _lean(chain, sample, len(sample), n)
         self._ways = (1,) if lean > 0.1 else (-1,) if lean < -0.1 else (1, -1)
 
-    def sweep(self, values: Reals, times: int) -> Reals:
+    def _swept(self, values: Reals, times: int) -> Reals:
         both, n = self._both, self._n
         both[:n] = values
         for turn in range(times):
@@ -91,35 +90,27 @@ class Sweeper:
                 both[n:] = both[:n]
             way = self._ways[turn % len(self._ways)]
             each_part(lambda low, high: _sweep(self._chain, both, low, high, way), self._ranges)  # noqa: B023
-        return both[:n].copy()
+        return both[:n]
 
     def converge(self, values: Reals, floor: Reals, enough: float, rounds: int, length: int) -> tuple[Reals, int]:
-        """Rounds of `length` sweeps with Anderson's extrapolation between them. Also the sweeps that were made."""
-        results: list[Reals] = []
-        steps: list[Reals] = []
-        for done in range(1, rounds + 1):
-            result = self.sweep(values, length)
+        """Rounds of `length` sweeps with Anderson's extrapolation between them, and how many sweeps that made."""
+        sample = slice(None, None, self._n // 20_000 + 1 | 1)
+        results, steps = np.empty((rounds, self._n)), []
+        for done, result in enumerate(results, 1):
+            result[:] = self._swept(values, length)
             if done == 1:
-                unit = 1 / np.maximum(np.maximum(np.abs(result), np.abs(values)), floor)
-            step = (result - values) * unit
-            if not enough * length < np.abs(step).max() < 1e100:
+                unit = 1 / np.maximum(np.maximum(np.abs(result[sample]), np.abs(values[sample])), floor[sample])
+            steps.append((result[sample] - values[sample]) * unit)
+            if done == rounds or not enough * length < np.abs(steps[-1]).max() < 1e100:
                 break
-            results, steps = [*results[-_MEMORY:], result], [*steps[-_MEMORY:], step]
-            values = _extrapolated(results, steps)
+            values = result if done == 1 else _shortest_mean(np.array(steps)) @ results[:done]
         return result, done * length
 
 
-def _extrapolated(results: list[Reals], steps: list[Reals]) -> Reals:
-    """The mean of the results, with weights that add up to 1, whose step is shortest."""
-    if len(results) == 1:
-        return results[0]
-    stride = len(steps[0]) // 20_000 + 1 | 1
-    sampled = np.array([step[::stride] for step in steps])
-    weights = np.linalg.lstsq((sampled[-1] - sampled[:-1]).T, sampled[-1], rcond=1e-12)[0]
-    values = results[-1].copy()
-    for weight, result in zip(weights, results, strict=False):
-        values += weight * (result - results[-1])
-    return values
+def _shortest_mean(steps: Reals) -> Reals:
+    """The weights, adding up to 1, under which the mean of the steps is shortest."""
+    weights = np.linalg.lstsq((steps[-1] - steps[:-1]).T, steps[-1], rcond=1e-12)[0]
+    return np.append(weights, 1 - weights.sum())
 
 
 @kernel()

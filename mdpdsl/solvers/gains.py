@@ -13,7 +13,7 @@ from mdpdsl import progress
 from mdpdsl.model.rows import Indices, Mask, Reals, offsets, run_members, run_reduce, where
 from mdpdsl.solvers.bellman import shifted
 from mdpdsl.solvers.graph import EndComponents, Graph
-from mdpdsl.solvers.iteration import Iteration
+from mdpdsl.solvers.iteration import Effort, Iteration
 from mdpdsl.solvers.methods import AUTO, LINEAR_PROGRAMMING, VALUE_ITERATION, Method, Pace
 from mdpdsl.solvers.ordering import ordered
 from mdpdsl.solvers.precision import with_more_digits
@@ -78,6 +78,7 @@ class _Search:
             problem.zeros(problem.n),
             problem.zeros(problem.n),
         )  # h, as two terms for its digits
+        self._effort = Effort()
         self._measure()
 
     @property
@@ -125,7 +126,7 @@ class _Search:
             pace = Pace(4 * problem.rows.n_edges)
             self._relative_value_iteration(lambda sweeps, _: pace.is_too_slow(sweeps, self._excess(), 1))
         elif problem.is_float and method.name == AUTO and problem.rows.n_edges > _SMALL:
-            self._relative_value_iteration(lambda _, shrunk: shrunk > 0.25)
+            self._relative_value_iteration(lambda _, shrunk: shrunk > 0.6)
         if method.name in (LINEAR_PROGRAMMING, VALUE_ITERATION) and self._excess() > 1:
             method.hand_over("cannot reach the tolerance in reasonable time")
         self._policy_iteration()
@@ -205,18 +206,18 @@ class _Search:
         tour = problem.rebuilt(counts, self._policy, renamed, problem.zeros(n + k))
         graph = Graph(tour.rows)
         chain = ordered(tour, graph, graph.everything(), tour.worth)
-        totals, previous = [], None
+        totals = []
         for reward in (problem.zeros(n) + problem.number(1), residual):
             scale = np.abs(reward).max()
             paying, floor = (
                 chain.problem.paying(reward[chain.choices]),
                 problem.zeros(n + k) + (scale if scale else 1),
             )
-            previous = previous.successor(paying, floor) if previous else Iteration(paying, chain.blocks, floor)
-            if not previous.run(1e-11):
+            iteration = Iteration(paying, chain.blocks, floor, self._effort)
+            if not iteration.run(1e-11):
                 return False
             totals.append(problem.zeros(n + k))
-            totals[-1][chain.states] = previous.estimate.values
+            totals[-1][chain.states] = iteration.estimate.values
         time, earned = totals[0][:n], totals[1][:n]
         self._step = self._step + earned - (earned[references] / time[references])[self._component] * time
         self._step = self._step - self._step[references][self._component]

@@ -12,6 +12,7 @@ from mdpdsl import progress
 from mdpdsl.model.rows import Indices, Mask, run_reduce
 from mdpdsl.solvers import bellman
 from mdpdsl.solvers.graph import Graph
+from mdpdsl.solvers.marching import march, windows_of
 from mdpdsl.solvers.methods import Method
 from mdpdsl.solvers.ordering import ordered
 from mdpdsl.solvers.problem import NEGLIGIBLE, NO_CHOICE, Answer, Demand, Problem
@@ -40,10 +41,11 @@ class GameSolver:
             np.full(problem.n, NEGLIGIBLE),
             self._minimizer[inner.states],
         )
-        for _ in range(_OPENING_SWEEPS if np.diff(inner.blocks).max() > bellman.SMALL_BLOCK else 3):
-            if bellman.improve_blocks(inner.problem, estimate, inner.blocks, 1e-12, False)[0] <= 1e-12:
+        windows = windows_of(inner.problem.rows, inner.blocks)
+        for _ in range(3 if windows.settle_most() else _OPENING_SWEEPS):
+            if march(inner.problem, estimate, windows, 1e-12, fresh=False)[0] <= 1e-12 and not windows.overlap():
                 break
-        policy = inner.lifted(Answer(*[estimate.values] * 3, estimate.policy)).policy
+        policy = inner.lifted(Answer(estimate.values, estimate.values, estimate.values, estimate.policy)).policy
         return np.where(policy >= 0, policy, first)
 
     def __call__(self, demand: Demand) -> Answer:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.rows import Indices, Mask, Rows, offsets, where
+from mdpdsl.model.rows import Indices, Mask, Rows, offsets, run_members, where
 from mdpdsl.native.kernels import kernel
 
 
@@ -85,6 +85,17 @@ class Graph:
         if size:
             size = _attract(self._backward, allowed, reaches, choice, queue, size)
         return Attraction(queue[:size], choice, reaches)
+
+    def entering(self, states: Mask) -> Indices:
+        """The choices with an edge into these states."""
+        backward, enters = self._backward, np.zeros(self.rows.n_choices, bool)
+        enters[backward.choice[run_members(backward.first, where(states))[0]]] = True
+        return where(enters)
+
+    def by_distance(self, done: Mask, allowed: Mask, sources: Indices, delays: Indices) -> Indices:
+        """The states that can reach a source, nearest first. A source counts as its delay away, and those rise."""
+        queue, distance = np.empty(self.n, np.int32), np.where(done, 0, -1).astype(np.int32)
+        return queue[: _spread_back(self._backward, allowed, sources, delays, len(sources), distance, queue)]
 
     def avoiding(self, doomed: Mask, allowed: Mask, safe: Mask) -> tuple[Mask, Mask]:
         """The states, and the choices, that can keep clear of the doomed states for ever.
@@ -166,6 +177,28 @@ def _attract(backward: _Backward, allowed: Mask, reaches: Mask, choice: Indices,
                 reaches[s] = True
                 choice[s] = c
                 queue[size] = s
+                size += 1
+    return size
+
+
+@kernel()
+def _spread_back(
+    backward: _Backward, allowed: Mask, sources: Indices, delays: Indices, n: int, distance: Indices, queue: Indices
+) -> int:
+    head = size = joined = 0
+    while head < size or joined < n:
+        if joined < n and (head == size or delays[joined] <= distance[queue[head]] + 1):
+            if distance[sources[joined]] < 0:
+                distance[sources[joined]], queue[size] = delays[joined], sources[joined]
+                size += 1
+            joined += 1
+            continue
+        t = queue[head]
+        head += 1
+        for i in range(backward.first[t], backward.first[t + 1]):
+            s = backward.owner[backward.choice[i]]
+            if distance[s] < 0 and allowed[backward.choice[i]]:
+                distance[s], queue[size] = distance[t] + 1, s
                 size += 1
     return size
 

@@ -9,19 +9,29 @@ from functools import cached_property
 import numpy as np
 
 from mdpdsl import progress
-from mdpdsl.model.rows import Indices, Mask, Reals
+from mdpdsl.model.rows import Indices, Reals
 from mdpdsl.solvers import bellman, elimination
 from mdpdsl.solvers.bellman import Estimate
 from mdpdsl.solvers.chain import Sweeper, chain_of
 from mdpdsl.solvers.graph import Graph
+from mdpdsl.solvers.marching import Windows, march, one_window, windows_of
 from mdpdsl.solvers.problem import NO_CHOICE, OutOfReach, Problem
 
 _ROUNDS, _SWEEPS_PER_ROUND = 3, 8
+_FEW_STATES = 200
 _CHEAP = 60_000  # steps of elimination that cost less than any other way
-_LU_AFTER = 600_000_000  # work that makes importing SciPy and trying an ordering worth while
-_PATIENCE = 20_000_000_000
-_PATIENCE_SWEEPS = 20_000
-_BEYOND_FLOATS = 5_000_000
+_WORK_OF_IMPORTING_SCIPY = 300_000_000
+_MOST_IDLE_WORK, _IDLE_SWEEPS = 20_000_000_000, 20_000
+_BEYOND_FLOATS = 5_000_000  # steps of elimination in decimals or fractions
+
+
+class Effort:
+    """The work spent on one model's transitions so far, and what it has shown about the direct methods."""
+
+    def __init__(self) -> None:
+        self.work = 0
+        self.next_elimination = 0
+        self.lu_work: float | None = None
 
 
 class Iteration:
@@ -31,125 +41,137 @@ class Iteration:
     or else there is a discount.
     """
 
-    def __init__(self, problem: Problem, blocks: Indices, floor: Reals, minimizer: Mask | None = None) -> None:
-        self.problem, self.blocks = problem, blocks
+    def __init__(self, problem: Problem, blocks: Indices, floor: Reals, effort: Effort | None = None) -> None:
+        self.problem, self.blocks, self.effort = problem, blocks, effort or Effort()
         policy = np.full(problem.n, NO_CHOICE, np.int32)
-        self.estimate = Estimate(
-            problem.worth.copy(), policy, floor, np.zeros(problem.n, bool) if minimizer is None else minimizer
-        )
+        self.estimate = Estimate(problem.worth.copy(), policy, floor, np.zeros(problem.n, bool))
         self.change = math.inf  # in the last sweep; 0 once floats can do no better
-        self.work = 0
         self.rounds = 0
         self.is_direct = False  # whether the last policy was solved for outright
-        self._in_blocks = problem.is_float and 2 * np.diff(blocks).max(initial=0) <= problem.n and problem.n > 200
-        self._next_elimination = 0
-        self._lu_work: float | None = None
-        self._best_change, self._best_work = math.inf, 0
+        self._windows: Windows | None = None  # for as long as marching pays
+        self._best_change, self._best_work = math.inf, self.effort.work
 
     def run(self, enough: float, most_work: float = math.inf) -> bool:
-        """Go on until a sweep changes no value by more than `enough`, relatively. False if that is out of reach."""
+        """Go on until no sweep changes a value by more than `enough`, relatively. False if that is out of reach."""
         if self.rounds == 0:
             self._begin(enough)
         while self.change > enough:
-            if self.work > most_work or self._is_hopeless() or not self._evaluate(enough):
+            if self.effort.work > most_work or self._is_hopeless() or not self._step(enough):
                 return False
-            self._improve(enough)
             self.rounds += 1
             progress.report(f"round {self.rounds:,}, change {self.change:.0e}")
         return True
 
     def successor(self, problem: Problem, floor: Reals) -> "Iteration":
-        """For other rewards on the same transitions. It begins from this policy, and knows what worked here."""
-        other = Iteration(problem, self.blocks, floor)
-        if self.is_direct or not self._in_blocks:
+        """For other rewards on the same transitions. It does what worked here."""
+        other = Iteration(problem, self.blocks, floor, self.effort)
+        if self._windows is None:
             other.estimate.policy[:], other.rounds = self.estimate.policy, 1
-        other.work = other._best_work = self.work
-        other._next_elimination, other._lu_work = self._next_elimination, self._lu_work
         return other
 
     def _begin(self, enough: float) -> None:
-        problem = self.problem
-        blocks = self.blocks if self._in_blocks else np.array([0, problem.n], np.int32)
-        change, self.work = bellman.improve_blocks(
-            problem, self.estimate, blocks, enough * 1e-3 if self._in_blocks else 1.0, True
-        )
-        self.change, self.rounds = change if self._in_blocks else math.inf, 1
+        problem, self.rounds = self.problem, 1
+        windows = windows_of(problem.rows, self.blocks) if problem.is_float and problem.n > _FEW_STATES else None
+        if windows and windows.settle_most():
+            self._windows = windows
+            self._march(windows, enough, fresh=True)
+        else:
+            self._guess()
+
+    def _guess(self) -> None:
+        self.effort.work += march(self.problem, self.estimate, one_window(self.problem.n), 1.0, fresh=True)[1]
+
+    def _march(self, windows: Windows, enough: float, fresh: bool) -> None:
+        before = self.change
+        self.change, work = march(self.problem, self.estimate, windows, enough * 1e-3, fresh)
+        self.effort.work += 2 * work
+        settled = self.change <= enough
+        if windows.overlap():
+            self.change = bellman.improve(self.problem, self.estimate)
+        if not settled or self.change > max(enough, min(before, 1) / 30):
+            self._windows = None
 
     def _is_hopeless(self) -> bool:
         """Whether the change has not halved in a long time, and in three quarters of all the work."""
+        problem, work = self.problem, self.effort.work
         if self.change < self._best_change / 2:
-            self._best_change, self._best_work = self.change, self.work
+            self._best_change, self._best_work = self.change, work
         if self.is_direct:
-            return self.rounds > 1000 + 10 * self.problem.n
-        return self.work > max(
-            4 * self._best_work,
-            min(_PATIENCE, _PATIENCE_SWEEPS * 50 * self.problem.rows.n_edges),
-            _PATIENCE_SWEEPS * self.problem.n,
-        )
+            return self.rounds > 1000 + 10 * problem.n
+        patience = max(min(_MOST_IDLE_WORK, 50 * _IDLE_SWEEPS * problem.rows.n_edges), _IDLE_SWEEPS * problem.n)
+        return work > max(4 * self._best_work, patience)
 
-    def _improve(self, enough: float) -> None:
+    def _step(self, enough: float) -> bool:
+        if self._windows:
+            self._march(self._windows, enough, fresh=False)
+            return True
+        values = self._solved_outright()
+        self.is_direct = values is not None
+        if values is None and self.problem.is_float:
+            values = self._swept(enough)
+        if values is None or (self.problem.is_float and not np.isfinite(values).all()):
+            return False
+        np.copyto(self.estimate.values, values, where=self.estimate.policy >= 0)
         before = self.estimate.policy.copy()
-        if self._in_blocks and not self.is_direct:
-            self.change, work = bellman.improve_blocks(self.problem, self.estimate, self.blocks, enough * 1e-3, False)
-        else:
-            self.change, work = bellman.improve(self.problem, self.estimate), self.problem.rows.n_edges
-        self.work += work + 20_000
+        self._improve()
+        self.effort.work += 2 * self.problem.rows.n_edges + 20_000
         if self.is_direct:
             # One more exact evaluation costs little, and leaves only rounding.
             self.change = max(self.change, 2 * enough, 1e-300) if np.any(before != self.estimate.policy) else 0.0
-
-    def _evaluate(self, enough: float) -> bool:
-        values = self._solved_outright()
-        self.is_direct = values is not None
-        if values is None:
-            if not self.problem.is_float:
-                return False
-            values = self._swept(enough)
-        if self.problem.is_float and not np.isfinite(values).all():
-            return False
-        np.copyto(self.estimate.values, values, where=self.estimate.policy >= 0)
         return True
 
+    def _improve(self) -> None:
+        # Now and then a sweep goes the other way, for news that travels against the order.
+        self.change = bellman.improve(self.problem, self.estimate, upwards=self.rounds % 3 != 0)
+
     def _swept(self, enough: float) -> Reals:
-        sweeper = Sweeper.of(self.problem, self.estimate.policy)
-        values, sweeps = sweeper.converge(
-            self.estimate.values,
-            self.estimate.floor,
-            max(enough / 4, min(self.change, 1) / 1000),
-            _ROUNDS,
-            _SWEEPS_PER_ROUND,
-        )
-        self.work += (sweeps + 4) * (sweeper.work + 5000)
+        sweeper, (values, _, floor, _) = Sweeper.of(self.problem, self.estimate.policy), self.estimate
+        goal = max(enough / 4, min(self.change, 1) / 1000)
+        values, sweeps = sweeper.converge(values, floor, goal, _ROUNDS, _SWEEPS_PER_ROUND)
+        self.effort.work += (sweeps + 4) * (sweeper.work + 5000)
         return values
 
     def _solved_outright(self) -> Reals | None:
-        problem = self.problem
+        values = self._eliminated()
+        return self._factorised() if values is None and self.problem.is_float else values
+
+    def _eliminated(self) -> Reals | None:
+        """Elimination is tried again each time that the work has grown fourfold, with a share of that work."""
+        problem, effort = self.problem, self.effort
+        if problem.is_float and effort.work < effort.next_elimination:
+            return None
         size = problem.n + problem.rows.n_edges * problem.n // max(problem.rows.n_choices, 1)
-        if self.work >= self._next_elimination or not problem.is_float:
-            most = max(2 * size + _CHEAP, self.work // 8) if problem.is_float else _BEYOND_FLOATS
-            for _ in range(2):
-                values, steps = elimination.eliminate(chain_of(problem, self.estimate.policy), 2 * size + _CHEAP, most)
-                if steps >= 0:
-                    self.work += 3 * steps + 10 * size
-                    return values
-                if steps == elimination.TOO_COSTLY and not problem.is_float:
-                    raise OutOfReach
-                if steps == elimination.TOO_COSTLY or not self._make_proper():
-                    break
-            self._next_elimination = 4 * self.work + 200 * size
-        if not problem.is_float or self.work < _LU_AFTER + 1000 * problem.n:
+        most = max(2 * size + _CHEAP, effort.work // 40) if problem.is_float else _BEYOND_FLOATS
+        for _ in range(2):
+            values, steps = elimination.eliminate(chain_of(problem, self.estimate.policy), 2 * size + _CHEAP, most)
+            if steps >= 0:
+                effort.work += 5 * steps + 20 * size
+                return values
+            if steps == elimination.TOO_COSTLY and not problem.is_float:
+                raise OutOfReach
+            if steps == elimination.TOO_COSTLY or not self._make_proper():
+                break
+        effort.next_elimination = 4 * effort.work + 1000 * size
+        return None
+
+    def _factorised(self) -> Reals | None:
+        """A sparse LU takes over once sweeps have cost as much as one is likely to."""
+        problem, effort = self.problem, self.effort
+        if effort.work < _WORK_OF_IMPORTING_SCIPY + 4000 * problem.n:
             return None
         from mdpdsl.solvers import sparse_lu
 
-        if self._lu_work is None:
-            self._lu_work = sparse_lu.estimated_work(chain_of(problem, self.estimate.policy))
-        if self.work < self._lu_work:
+        if effort.lu_work is None:
+            effort.lu_work = sparse_lu.estimated_work(chain_of(problem, self.estimate.policy))
+        if effort.work < effort.lu_work:
             return None
         self._make_proper()
-        solved = sparse_lu.solved(chain_of(problem, self.estimate.policy))
-        self.work += int(self._lu_work)
-        self._lu_work = math.inf if solved is None else self._lu_work
-        return solved
+        effort.work += int(effort.lu_work)
+        effort.next_elimination = 100 * effort.work
+        values = sparse_lu.solved(chain_of(problem, self.estimate.policy))
+        if values is None:
+            effort.lu_work = math.inf
+        return values
 
     @cached_property
     def _graph(self) -> Graph:

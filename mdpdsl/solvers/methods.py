@@ -57,7 +57,6 @@ class _Synchronous(Iteration):
         with np.errstate(over="ignore"):
             moved = (np.abs(stage.values - values) - stage.error) / np.maximum(np.abs(stage.values), floor)
         self.change = min(max(float(moved.max()), 0.0), 1e300)
-        self.work += self.problem.rows.n_edges + 20_000
         return stage
 
 
@@ -70,20 +69,18 @@ class ValueIteration(_Synchronous):
     def _is_hopeless(self) -> bool:
         return self._pace.is_too_slow(self.rounds, self.change, self._goal)
 
-    def _evaluate(self, enough: float) -> bool:
+    def _step(self, enough: float) -> bool:
         self._goal = enough
-        return True
-
-    def _improve(self, enough: float) -> None:
         self.estimate.values[:], _, self.estimate.policy[:] = self._back_up()
+        return True
 
 
 class ModifiedPolicyIteration(Iteration):
     """A greedy sweep, then a few sweeps of its policy."""
 
     def _begin(self, enough: float) -> None:
-        self._in_blocks, self._goal, self._pace = False, enough, Pace(self.problem.rows.n_edges // 2)
-        super()._begin(enough)
+        self._pace, self._goal, self.rounds = Pace(self.problem.rows.n_edges // 2), enough, 1
+        self._guess()
 
     def _is_hopeless(self) -> bool:
         return self._pace.is_too_slow(24 * self.rounds, self.change, self._goal)
@@ -108,11 +105,8 @@ class PolicyIteration(_Synchronous):
                 break
         return after
 
-    def _improve(self, enough: float) -> None:
-        stage = self._back_up()
-        if self.is_direct:
-            self.change = max(self.change, 2 * enough, 1e-300) if np.any(stage.policy != self.estimate.policy) else 0.0
-        self.estimate.policy[:] = stage.policy
+    def _improve(self) -> None:
+        self.estimate.policy[:] = self._back_up().policy
 
 
 class LinearProgramming(_Synchronous):

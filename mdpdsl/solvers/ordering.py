@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.rows import Indices, Mask, Reals, inverse, offsets, run_members, where
+from mdpdsl.model.rows import Indices, Mask, Reals, inverse, offsets, run_members, run_sums, where
 from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.problem import Answer, Problem
 
@@ -26,8 +26,10 @@ def ordered(
 
     Only the allowed choices are kept. A state that is left with none is worth its `worth`.
     """
-    if nearest_first is None:
-        nearest_first = graph.attract(~graph.states_with(allowed), allowed).states
+    ends = ~graph.states_with(allowed)
+    doors, delays = _doors(problem._replace(worth=worth), graph, allowed, ends)
+    if nearest_first is None or delays.any():
+        nearest_first = np.concatenate([where(ends), graph.by_distance(ends, allowed, doors, delays)]) if len(doors) else where(ends)
     endless = np.ones(problem.n, bool)
     endless[nearest_first] = False
     states = np.concatenate([nearest_first, where(endless)])
@@ -41,3 +43,25 @@ def ordered(
         kept = allowed[choices]
         choices, first = choices[kept], offsets(kept)[first]
     return Ordered(problem.rebuilt(np.diff(first), choices, inverse(states), worth[states]), blocks, states, choices)
+
+
+def _doors(problem: Problem, graph: Graph, allowed: Mask, ends: Mask) -> tuple[Indices, Indices]:
+    """The states beside an end, best first, and how many steps' cost each is worse than the best.
+
+    A state beside a pit is no nearer to where a good policy goes than its neighbours are.
+    """
+    choices = graph.entering(ends) if ends.any() else where(ends)
+    choices = choices[allowed[choices]]
+    edges, first = run_members(problem.rows.first_edge, choices)
+    target = problem.rows.target[edges]
+    chance = problem.rows.probability[edges].astype(float) * ends[target]
+    paid = problem.reward[choices].astype(float) + run_sums(chance * problem.worth[target].astype(float), first)
+    score = np.nan_to_num(paid / np.maximum(run_sums(chance, first), 1e-300))
+    order = np.argsort(-score, kind="stable")
+    order = order[np.sort(np.unique(graph.owner[choices[order]], return_index=True)[1])]
+    sample = np.sort(problem.reward[:: len(problem.reward) // 1000 + 1 | 1].astype(float))
+    step = sample[len(sample) // 2] if len(order) else 0.0
+    delays = (score.max(initial=-np.inf) - score[order]) / max(-step, 1e-300) if step <= 0 else np.zeros(len(order))
+    if problem.leak:
+        delays[score[order] * float(problem.leak) < min(step, 0)] = np.inf
+    return graph.owner[choices[order]], np.minimum(np.nan_to_num(delays), 2**30).astype(np.int32)

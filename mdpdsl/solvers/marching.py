@@ -1,0 +1,115 @@
+"""Sweeps that settle one window of states after another, in sweep order.
+
+A window is a small strongly connected component, or a band of a large one. Where a model drifts towards its
+ends, a band converges in a few sweeps once those before it have, whereas sweeps over everything must wait for
+each backward step on the whole way.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdpdsl.model.rows import Indices, Rows
+from mdpdsl.native.kernels import kernel
+from mdpdsl.solvers.bellman import EVERY_STATE, Estimate, update
+from mdpdsl.solvers.problem import Problem
+
+SMALL_BLOCK = 4096
+_LAYERS_PER_BAND = 12
+_NARROW = 24  # states in a layer, up to which elimination is the faster way
+_MOST_REPEATS, _MOST_BAND_REPEATS = 200, 64
+_GREEDY_EVERY = 4
+
+
+class Windows(NamedTuple):
+    """Window i settles the states `first[i]` up to `first[i + 1]`, and to that end sweeps up to `reach[i]`."""
+
+    first: Indices
+    reach: Indices
+    repeats: Indices
+
+    def settle_most(self) -> bool:
+        sizes = np.diff(self.first)
+        return bool(2 * sizes[(self.repeats > 1) | (sizes == 1)].sum() > self.first[-1])
+
+    def overlap(self) -> bool:
+        return bool(np.any(self.reach > self.first[1:]))
+
+
+def windows_of(rows: Rows, blocks: Indices) -> Windows:
+    sizes, cuts, banded = np.diff(blocks), [blocks], []
+    for block in np.flatnonzero(sizes > SMALL_BLOCK):
+        layers = np.empty(sizes[block] + 1, np.int32)
+        n_layers = _layers(rows, blocks[block], blocks[block + 1], layers)
+        if 4 * _LAYERS_PER_BAND <= n_layers < sizes[block] / _NARROW:
+            cuts.append(layers[_LAYERS_PER_BAND:n_layers:_LAYERS_PER_BAND])
+            banded.append(block)
+    first = np.sort(np.concatenate(cuts)) if banded else blocks
+    block = np.searchsorted(blocks, first[:-1], side="right") - 1
+    is_band = np.isin(block, banded)
+    reach = np.where(is_band, np.minimum(np.append(first[2:], first[-1]), blocks[block + 1]), first[1:])
+    repeats = np.where(is_band, _MOST_BAND_REPEATS, np.where(sizes[block] <= SMALL_BLOCK, _MOST_REPEATS, 1))
+    return Windows(first, reach.astype(np.int32), np.where(sizes[block] > 1, repeats, 1).astype(np.int32))
+
+
+def one_window(n: int) -> Windows:
+    return Windows(*(np.array(column, np.int32) for column in ([0, n], [n], [1])))
+
+
+def march(problem: Problem, estimate: Estimate, windows: Windows, enough: float, fresh: bool) -> tuple[float, int]:
+    """The largest change in any window's last sweep, and the edges visited.
+
+    When `fresh`, states that are not reached yet are guessed to be worth the same as the one in hand.
+    """
+    visited = np.zeros(1, np.int64)
+    work = problem.rows.n_edges * (3 if windows.repeats.max() == 1 else 20)
+    change = _march.costing(work)(problem, estimate, windows, len(windows.reach), enough, fresh, visited)
+    return float(change), int(visited[0])
+
+
+@kernel()
+def _layers(rows: Rows, low: int, high: int, layers: Indices) -> int:
+    """Cut the states into runs, each of which leads no further than the next."""
+    count, end, furthest = 1, low + 1, low
+    layers[0] = low
+    for s in range(low, high):
+        if s == end:
+            layers[count], end = s, max(furthest, s) + 1
+            count += 1
+        for e in range(rows.first_edge[rows.first_choice[s]], rows.first_edge[rows.first_choice[s + 1]]):
+            furthest = max(furthest, rows.target[e])
+    return count
+
+
+@kernel()
+def _march(
+    problem: Problem, estimate: Estimate, windows: Windows, n: int, enough: float, fresh: bool, visited: NDArray[np.int64]
+) -> float:
+    rows, values = problem.rows, estimate.values
+    largest, seen, unsettled = 0.0, 0, 0
+    for window in range(n):
+        low, settled, high = windows.first[window], windows.first[window + 1], windows.reach[window]
+        edges = rows.first_edge[rows.first_choice[high]] - rows.first_edge[rows.first_choice[low]]
+        change, greedy_at = 0.0, 0
+        if fresh:
+            for s in range(max(seen, low), high):
+                update(problem, estimate, values, 0, EVERY_STATE, s, s, True)
+            seen, change = high, 1.0
+            visited[0] += edges
+        # Once too many windows fail to settle, the model is not of the kind that gains from this.
+        repeats = windows.repeats[window] if unsettled <= 2 + window // 8 else 1
+        for repeat in range(repeats - fresh):
+            change, is_greedy = 0.0, repeat == greedy_at or repeat == repeats - fresh - 1
+            for s in range(low, high):
+                moved = update(problem, estimate, values, 0, EVERY_STATE, s, high if fresh else EVERY_STATE, is_greedy)
+                change = max(change, float(min(moved, 1e300))) if s < settled else change
+            visited[0] += edges if is_greedy else edges // _GREEDY_EVERY
+            if change <= enough and is_greedy:
+                break
+            if change <= enough or is_greedy:
+                greedy_at = repeat + (1 if change <= enough else _GREEDY_EVERY)
+        if high - low > 1:
+            largest = max(largest, change)
+            unsettled += change > enough and repeats > 1
+    return largest

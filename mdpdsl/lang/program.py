@@ -60,6 +60,7 @@ def read_program(text: str, name: str, overrides: Overrides) -> Program:
     params = {name: declarations.expressions.value_of(param.get()) for name, param in declarations.params.items()}
     blocks = outline.actions or [block for _, own in outline.states[:1] for block in own]
     aim = outline.single.get("objective") or next((edge for block in blocks for edge in block.edges), None)
+    outline.states.clear()  # the collector would otherwise have millions of nodes to go through
     return Program(title, objective, params, model, (*found, *action_errors), aim.span if aim else span)
 
 

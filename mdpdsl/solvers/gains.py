@@ -11,13 +11,14 @@ import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.model.rows import Indices, Mask, Reals, offsets, run_members, run_reduce, where
+from mdpdsl.solvers.backup import Stage, backed_up
 from mdpdsl.solvers.bellman import shifted
 from mdpdsl.solvers.graph import EndComponents, Graph
 from mdpdsl.solvers.iteration import Effort, Iteration
 from mdpdsl.solvers.methods import AUTO, LINEAR_PROGRAMMING, VALUE_ITERATION, Method, Pace
 from mdpdsl.solvers.ordering import ordered
 from mdpdsl.solvers.precision import with_more_digits
-from mdpdsl.solvers.problem import Answer, Demand, Problem
+from mdpdsl.solvers.problem import NEGLIGIBLE, Answer, Demand, Problem
 
 _SMALL = 2000  # edges, below which policy iteration is at once the fastest way
 _TRIAL_SWEEPS = 20
@@ -103,7 +104,6 @@ class _Search:
             noise = 8 * self._problem.epsilon * np.abs(self._step)
             self._switched &= surest - noise > high[self._policy]
         self._policy = np.where(self._switched, self._graph.first_of(low == surest[owner]), self._policy)
-        self._residual = left.reward[self._policy]
         least = self._per_component(np.minimum, low[self._policy])
         most = self._per_component(np.maximum, run_reduce(np.maximum, high, first_choice, 0))
         gain = (least + most) / 2
@@ -126,7 +126,8 @@ class _Search:
             pace = Pace(4 * problem.rows.n_edges)
             self._relative_value_iteration(lambda sweeps, _: pace.is_too_slow(sweeps, self._excess(), 1))
         elif problem.is_float and method.name == AUTO and problem.rows.n_edges > _SMALL:
-            self._relative_value_iteration(lambda _, shrunk: shrunk > 0.6)
+            self._relative_value_iteration(lambda _, shrunk: shrunk > 0.1)
+            self._vanishing_discount()
         if method.name in (LINEAR_PROGRAMMING, VALUE_ITERATION) and self._excess() > 1:
             method.hand_over("cannot reach the tolerance in reasonable time")
         self._policy_iteration()
@@ -144,8 +145,7 @@ class _Search:
 
         h = relative_values(self._problem, self._component)
         if h is not None:
-            self._step = h
-            self._measure()
+            self._move_to(h)
             # The program leaves h open in the states that its policy never visits, so the policy is solved for.
             self._policy_iteration()
 
@@ -153,12 +153,38 @@ class _Search:
         sweeps, shrunk = 0, 0.0
         while self._excess() > 1 and not is_too_slow(sweeps, shrunk):
             before = self._answer.error.max()
-            for _ in range(_TRIAL_SWEEPS):
-                # Going only part of the way makes a periodic model settle.
-                self._step = self._step + 0.75 * (self._residual - self._answer.values[self._component])
-                self._measure()
+            self._sweep(_TRIAL_SWEEPS)
             sweeps, shrunk = sweeps + _TRIAL_SWEEPS, self._answer.error.max() / before
             progress.report(f"sweep {sweeps:,}")
+
+    def _sweep(self, times: int) -> None:
+        problem, nobody = self._problem, np.zeros(self._problem.n, bool)
+        stage, gain = Stage.of(self._step), self._answer.values[self._component]
+        for _ in range(times):
+            # Going only part of the way makes a periodic model settle.
+            stage.values[:] += 0.75 * (backed_up(problem, nobody, stage).values - gain - stage.values)
+        self._move_to(stage.values)
+
+    def _vanishing_discount(self) -> None:
+        """Correct h by the discounted values of its residuals, with a discount that nears 1 while that gains little.
+
+        The residuals then differ by only the leak times the correction, and all that speeds a discounted solve helps.
+        """
+        leak = 1e-2
+        while self._excess() > 1 and leak > 1e-14:
+            spread, left = self._answer.error[self._component], shifted(self._problem, self._step)
+            excess = left.reward - self._answer.values[self._component][self._graph.owner]
+            problem = left.paying(excess)._replace(discount=1 - leak, leak=leak)
+            iteration = Iteration(problem, self._first, spread / leak + NEGLIGIBLE, self._effort)
+            iteration.begin_with(self._policy)
+            if not iteration.run(leak / 30):
+                return
+            self._move_to(self._step + iteration.estimate.values)
+            leak /= 1 if self._answer.error.max() < spread.max() / 8 else 10
+
+    def _move_to(self, h: Reals) -> None:
+        self._step = h - h[self._first[:-1]][self._component]
+        self._measure()
 
     def _policy_iteration(self) -> None:
         idle = 0

@@ -17,7 +17,8 @@ from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.marching import Windows, march, one_window, windows_of
 from mdpdsl.solvers.problem import NO_CHOICE, OutOfReach, Problem
 
-_ROUNDS, _SWEEPS_PER_ROUND = 3, 8
+_SWEEPS_PER_ROUND = 8
+_SHORTEST, _LONGEST = 3, 16  # rounds of sweeps for one policy
 _FEW_STATES = 200
 _CHEAP = 60_000  # steps of elimination that cost less than any other way
 _WORK_OF_IMPORTING_SCIPY = 300_000_000
@@ -37,8 +38,7 @@ class Effort:
 class Iteration:
     """For a problem in sweep order, in which a policy that never ends loses without bound.
 
-    `blocks` are the bounds of its strongly connected components. Each state has an edge to an earlier one,
-    or else there is a discount.
+    `blocks` are the bounds of its strongly connected components.
     """
 
     def __init__(self, problem: Problem, blocks: Indices, floor: Reals, effort: Effort | None = None) -> None:
@@ -49,6 +49,7 @@ class Iteration:
         self.rounds = 0
         self.is_direct = False  # whether the last policy was solved for outright
         self._windows: Windows | None = None  # for as long as marching pays
+        self._length, self._change_before = _SHORTEST, math.inf
         self._best_change, self._best_work = math.inf, self.effort.work
 
     def run(self, enough: float, most_work: float = math.inf) -> bool:
@@ -66,8 +67,11 @@ class Iteration:
         """For other rewards on the same transitions. It does what worked here."""
         other = Iteration(problem, self.blocks, floor, self.effort)
         if self._windows is None:
-            other.estimate.policy[:], other.rounds = self.estimate.policy, 1
+            other.begin_with(self.estimate.policy)
         return other
+
+    def begin_with(self, policy: Indices) -> None:
+        self.estimate.policy[:], self.rounds = policy, 1
 
     def _begin(self, enough: float) -> None:
         problem, self.rounds = self.problem, 1
@@ -126,8 +130,11 @@ class Iteration:
 
     def _swept(self, enough: float) -> Reals:
         sweeper, (values, _, floor, _) = Sweeper.of(self.problem, self.estimate.policy), self.estimate
-        goal = max(enough / 4, min(self.change, 1) / 1000)
-        values, sweeps = sweeper.converge(values, floor, goal, _ROUNDS, _SWEEPS_PER_ROUND)
+        # Where a step gains little, a few slow modes are to blame, and a longer memory finds them.
+        is_slow = self._change_before / 4 < self.change < math.inf
+        self._length = min(self._length + 2, _LONGEST) if is_slow else max(self._length - (self.rounds % 4 == 0), _SHORTEST)
+        self._change_before = self.change
+        values, sweeps = sweeper.converge(values, floor, enough / 100, self._length, _SWEEPS_PER_ROUND)
         self.effort.work += (sweeps + 4) * (sweeper.work + 5000)
         return values
 

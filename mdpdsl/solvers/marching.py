@@ -5,6 +5,7 @@ ends, a band converges in a few sweeps once those before it have, whereas sweeps
 each backward step on the whole way.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -91,14 +92,14 @@ def _march(
     for window in range(n):
         low, settled, high = windows.first[window], windows.first[window + 1], windows.reach[window]
         edges = rows.first_edge[rows.first_choice[high]] - rows.first_edge[rows.first_choice[low]]
-        change, greedy_at = 0.0, 0
+        change, greedy_at, earlier = 0.0, 0, math.inf
         if fresh:
             for s in range(max(seen, low), high):
                 update(problem, estimate, values, 0, EVERY_STATE, s, s, True)
             seen, change = high, 1.0
             visited[0] += edges
         # Once too many windows fail to settle, the model is not of the kind that gains from this.
-        repeats = windows.repeats[window] if unsettled <= 2 + window // 8 else 1
+        repeats = windows.repeats[window] if unsettled <= low // 8 + windows.first[n] // 200 else 1
         for repeat in range(repeats - fresh):
             change, is_greedy = 0.0, repeat == greedy_at or repeat == repeats - fresh - 1
             for s in range(low, high):
@@ -107,9 +108,13 @@ def _march(
             visited[0] += edges if is_greedy else edges // _GREEDY_EVERY
             if change <= enough and is_greedy:
                 break
+            if high > settled and repeat % 12 == 4:
+                if change > earlier / 8:
+                    break
+                earlier = change
             if change <= enough or is_greedy:
                 greedy_at = repeat + (1 if change <= enough else _GREEDY_EVERY)
         if high - low > 1:
             largest = max(largest, change)
-            unsettled += change > enough and repeats > 1
+            unsettled += (settled - low) * (change > enough and repeats > 1)
     return largest

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.rows import Indices, Mask, Reals, inverse, offsets, run_members, run_sums, where
+from mdpdsl.model.rows import Indices, Mask, Reals, Rows, inverse, offsets, run_members, run_sums, where
+from mdpdsl.native.kernels import kernel
 from mdpdsl.solvers.graph import Graph
+from mdpdsl.solvers.marching import SMALL_BLOCK
 from mdpdsl.solvers.problem import Answer, Problem
 
 
@@ -33,9 +35,15 @@ def ordered(
     endless = np.ones(problem.n, bool)
     endless[nearest_first] = False
     states = np.concatenate([nearest_first, where(endless)])
-    component = graph.components(allowed).number
-    states = states[np.argsort(component[states], kind="stable")]
-    blocks = offsets(np.bincount(component))
+    component, finished = graph.components(allowed)
+    sizes = np.bincount(component)
+    states, blocks = states[np.argsort(component[states], kind="stable")], offsets(sizes)
+    is_small = (sizes > 2) & (sizes <= SMALL_BLOCK) & (len(sizes) > 100)
+    if is_small.any():
+        # A small component that is nearly free of cycles does better in depth-first order.
+        other, gain = finished[np.argsort(component[finished], kind="stable")], np.zeros(len(sizes))
+        _compare_orders(problem.rows, problem.n, component, inverse(states), inverse(other), gain)
+        states = np.where(np.repeat(is_small & (gain > 0), sizes), other, states)
     if allowed.all() and np.all(states[1:] > states[:-1]):
         return Ordered(problem._replace(worth=worth), blocks, states, np.arange(len(allowed), dtype=np.int32))
     choices, first = run_members(problem.rows.first_choice, states)
@@ -43,6 +51,15 @@ def ordered(
         kept = allowed[choices]
         choices, first = choices[kept], offsets(kept)[first]
     return Ordered(problem.rebuilt(np.diff(first), choices, inverse(states), worth[states]), blocks, states, choices)
+
+
+@kernel()
+def _compare_orders(rows: Rows, n: int, component: Indices, place: Indices, other: Indices, gain: Reals) -> None:
+    """For each component: whether the other order leaves less than half as much probability pointing ahead."""
+    for s in range(n):
+        for e in range(rows.first_edge[rows.first_choice[s]], rows.first_edge[rows.first_choice[s + 1]]):
+            t = rows.target[e]
+            gain[component[s]] += float(rows.probability[e]) * ((place[t] > place[s]) - 2 * (other[t] > other[s]))
 
 
 def _doors(problem: Problem, graph: Graph, allowed: Mask, ends: Mask) -> tuple[Indices, Indices]:

@@ -29,11 +29,14 @@ def estimated_work(chain: Chain) -> float:
 
 def solved(chain: Chain) -> Reals | None:
     system = (sparse.eye_array(len(chain.exit)) - weights_of(chain)).tocsc()
-    try:
+
+    def solve() -> Reals:
+        """SuperLU leaks unless its factors are freed by the thread that made them."""
         # The matrix is diagonally dominant, so it needs no pivoting, and a symmetric ordering fills least.
-        factors = interruptible(
-            lambda: splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        )
+        factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        return np.asarray(factors.solve(chain.constant))
+
+    try:
+        return interruptible(solve)
     except (RuntimeError, MemoryError):
         return None
-    return np.asarray(factors.solve(chain.constant))

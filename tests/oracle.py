@@ -70,8 +70,8 @@ def random_model(seed, measure="total", discount=1, horizon=None, game=False, st
 
     def edges():
         weights = [rng.choice([1, 1, 2, 3, *[10**9] * stiff]) for _ in range(rng.choice([1, 1, 2, 3]))]
-        pay = rng.choice([lambda r=rng.choice(rewards): r, lambda: rng.choice(rewards)])
-        return [(Fraction(w, sum(weights)), pay() * unit, rng.randrange(n + n_terminal)) for w in weights]
+        pays = rng.choice([[rng.choice(rewards)], rewards])
+        return [(Fraction(w, sum(weights)), rng.choice(pays) * unit, rng.randrange(n + n_terminal)) for w in weights]
 
     actions = [[edges() for _ in range(rng.randint(1, 3))] for _ in range(n)] + [[] for _ in range(n_terminal)]
     for own in actions[:n]:

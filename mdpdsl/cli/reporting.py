@@ -221,10 +221,9 @@ class Report:
             print(self._states_text(solution), end="\n\n")
         low, high = solution.start_bounds
         proof = "" if low == high else f" (within {max(high - solution.start_value, solution.start_value - low):.1e})"
+        proof = proof if solution.certified else f", between {low} and {high}"
         decimal = f" = {number(solution.start_value)}" if "/" in str(solution.start_value) else ""
-        print(
-            f"start value {shown(solution.start_value)}{decimal}{proof if solution.certified else f', between {low} and {high}'}"
-        )
+        print(f"start value {shown(solution.start_value)}{decimal}{proof}")
         for line in self.closing_lines():
             print(line)
         if listing.output:

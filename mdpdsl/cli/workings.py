@@ -55,7 +55,7 @@ def explanation(solution: Solution, state: int) -> Iterator[str]:
         )
         terms = chances * (rewards + objective.discount * ahead[targets])
         likeliest = np.sort(np.argsort(-chances.astype(float), kind="stable")[:_MOST_TERMS])
-        rows = []
+        rows: list[list[str]] = []
         for k in likeliest.tolist():
             p, pay = (
                 shown(chances.item(k)),

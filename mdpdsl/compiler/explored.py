@@ -17,7 +17,7 @@ from mdpdsl.machine.code import Buffer
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.rows import Indices, Reals, Rows, inverse, run_members, where
-from mdpdsl.model.states import Packing
+from mdpdsl.model.states import Packing, Slot
 from mdpdsl.text import count
 
 _NO_FIRST_VALUE = "a variable with no first value takes every value; "
@@ -44,7 +44,7 @@ def explored_mdp(rules: Rules, limits: Limits, found: list[Diagnostic]) -> MDP |
 def _first_keys(rules: Rules, limits: Limits) -> NDArray[np.int64]:
     packing = Packing([variable.domain for variable in rules.variables])
     base = np.zeros(packing.width, np.int64)
-    free, on_map = [], []
+    free, on_map = list[Slot](), list[Slot]()
     for variable, slots in zip(rules.variables, packing.slots, strict=True):
         if variable.first is not None:
             for slot, position in zip(slots, variable.first, strict=True):

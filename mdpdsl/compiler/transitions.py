@@ -130,7 +130,7 @@ class Transitions:
         if domain.length is None:
             return self._move(variable, Const(0), value, key, span)
         held = Var(value.type.kind)
-        if assignment.index is None:
+        if assignment.element is None:
             item = value.type.item
             length = lists.length(held, value.type) if item else Const(domain.length)
             fits = require(length.eq(domain.length), Fault(span, lambda n: wrong_length(domain, n)), length)
@@ -142,7 +142,7 @@ class Transitions:
             return seq(held.set(value.code), fits, repeat(domain.length, one))
         index, repeated = Var(), Var()
         steps = [
-            index.set(whole(assignment.index, "an index")),
+            index.set(whole(assignment.element, "an index")),
             lists.in_range(index, Const(domain.length), span),
         ]
         steps += [held.set(value.code), repeated.set(0)]
@@ -208,7 +208,7 @@ class Transitions:
     def _point_below(
         self, variable: StateVariable, given: Code, word: Code, stride: Code, check: Callable[[Code], Code]
     ) -> Code:
-        """The position of the point at or below a value. If the value is short of the next, that is noted as a split."""
+        """The position of the point at or below a value. A value between two points is noted as a split."""
         points = variable.domain.values
         low, high, share, last = Var(), Var(), Var(operators.REAL), len(points) - 2
 

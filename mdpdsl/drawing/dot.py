@@ -37,7 +37,7 @@ def _lines(name: str) -> list[str]:
 
 def _levels(part: Neighbourhood) -> dict[int, int]:
     """Each state's distance from the first root, or from the first state that it can be reached from."""
-    targets = defaultdict(list)
+    targets: dict[int, list[int]] = defaultdict(list)
     for chance in part.chances:
         targets[chance.state] += [branch.target for branch in chance.branches]
     level: dict[int, int] = {}
@@ -68,8 +68,8 @@ def dot_text(mdp: MDP, part: Neighbourhood, in_columns: bool = False) -> str:
     starts = [state for state in part.states if mdp.start[state] > 0]
     # Where any state may be the start, marking them all would say nothing.
     for state in starts if len(starts) <= 4 or len(starts) < len(expanded) else []:
-        label = "start" if mdp.start[state] == 1 else f"start {number(mdp.start[state], 3)}"
-        lines.append(f'  in{state} [label="{label}", shape=plaintext, style="", fontcolor=black, width=0, height=0];')
+        words = "start" if mdp.start[state] == 1 else f"start {number(mdp.start[state], 3)}"
+        lines.append(f'  in{state} [label="{words}", shape=plaintext, style="", fontcolor=black, width=0, height=0];')
         lines.append(f"  in{state} -> s{state} [color=black, penwidth=1.6, weight=8];")
     colours = dict(zip(dict.fromkeys(chance.action for chance in part.chances), cycle(_ACTION_COLOURS)))
     level = _levels(part)

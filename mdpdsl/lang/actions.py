@@ -133,7 +133,7 @@ class ActionChecker:
             if part:
                 parts[role] = arithmetic.numeric(self._expressions.check(part, scope), role)
 
-        steps = [
+        steps: list[Callable[[], object]] = [
             partial(check, "a probability", None if is_rest else chance_of),
             partial(check, "a reward", reward_of),
             lambda: targets.append(self._target(target, scope)),
@@ -142,7 +142,7 @@ class ActionChecker:
         probability, (assignments, ends) = finite(parts["a probability"], "a probability"), targets[0]
         if chance_of and chance_of.kind == "binary" and chance_of.args[1].text == "-" and not probability.exact:
             probability = probability._replace(code=probabilities.beyond_rounding(probability.code))
-        for value in (probability, *(part for a in assignments for part in (a.index, a.value) if part)):
+        for value in (probability, *(part for a in assignments for part in (a.element, a.value) if part)):
             only_present(value.reads, value.span, self._known())
         self._edges.append(Edge(None if is_rest else probability, parts["a reward"], assignments, ends, node.span))
 

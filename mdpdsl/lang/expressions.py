@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from mdpdsl.diagnostics import Span, SpecError
@@ -226,7 +227,7 @@ class Expressions:
         signs, sides = node.args[1::2], node.args[::2]
         ranged = signs[-1].kind != "COMPARE" and sides[-1].kind == "range" and not sides[-1].args[2]
         values = self.check_all((*sides[:-1], *sides[-1].args[:2]) if ranged else sides, scope)
-        self.compared += zip(sides, sides[1:], strict=False)
+        self.compared += pairwise(sides)
 
         def links(left: Expr, position: int) -> Code:
             sign, right = signs[position], values[position + 1]
@@ -291,7 +292,9 @@ class Expressions:
             return self._apply(entry, self.check_all(node.args[1:], scope), node.span)
         if name.text in scope:
             self._name(name, scope)
-            hint = "it hides the built-in function" if name.text in BUILT_IN else "an item is read as `name[i]`"
+            hint: str | None = (
+                "it hides the built-in function" if name.text in BUILT_IN else "an item is read as `name[i]`"
+            )
             raise SpecError.of(f"`{name.text}` is not a function", name.span, hint)
         if name.text in self.special_functions:
             return self.special_functions[name.text](self.arguments(node, scope))

@@ -47,7 +47,7 @@ class StateVariable(NamedTuple):
 
 class Assignment(NamedTuple):
     variable: StateVariable
-    index: Expr | None
+    element: Expr | None  # the index, where just one element of an array is assigned
     value: Expr
     relative: bool  # written with += or -=
     span: Span

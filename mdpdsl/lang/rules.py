@@ -117,7 +117,7 @@ class RulesChecker:
             return (), word.is_word("end")
         assignments = self._assignments(node, scope)
         for i, later in enumerate(assignments):
-            if any(a.variable is later.variable and not (a.index and later.index) for a in assignments[:i]):
+            if any(a.variable is later.variable and not (a.element and later.element) for a in assignments[:i]):
                 raise SpecError.of(f"`{later.variable.domain.name}` is assigned twice on this edge", later.span)
         return tuple(assignments), False
 
@@ -152,14 +152,14 @@ class RulesChecker:
             only_present(value.reads, value.span)
             if not value.reads:
                 given, domain = expressions.value_of(value), variable.domain
-                items = given if isinstance(given, tuple) else (given,) * (1 if assignment.index else domain.n_slots)
+                items = given if isinstance(given, tuple) else (given,) * (1 if assignment.element else domain.n_slots)
                 points = [domain.values[position_of(domain, item, value.span)] for item in items]
-                is_list = domain.length is not None and not assignment.index
+                is_list = domain.length is not None and not assignment.element
                 type = variable.now.type if is_list else variable.item
                 value = Expr(type, expressions.runtime.constant(points if is_list else points[0], type), value.span)
             now = (
-                expressions.lists.index(variable.now, assignment.index, assignment.span)
-                if assignment.index
+                expressions.lists.index(variable.now, assignment.element, assignment.span)
+                if assignment.element
                 else variable.now
             )
             tests.append(Expr(BOOL, expressions.lists.equal(now, value), node.span, reads_of(now, value)))

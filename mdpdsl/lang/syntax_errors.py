@@ -65,7 +65,7 @@ _SLIPS = [
     (r"(?i)^var\s+\w+\s*\[.*\]\s*$", r"\[", "an array has one index", "use `board[9]` and `board[3 * row + col]`"),
     (r"(?:->|→).*\w\s*$", r"==", "`==` compares, but an assignment belongs here", "write `=`"),
     (r"(?:->|→)\s*\w+\s*$", r":", "the reward goes before the arrow", f"an edge is `{_EDGE}`"),
-    (r"(?i)^action\b.*(?:\)|when\b.*)\s[^:]*$", r"->|→", "an action with parameters or a guard takes its edges on lines of their own", None),
+    (r"(?i)^action\b.*(?:\)|when\b.*)\s[^:]*$", r"->|→", "this edge needs a line of its own", None),
 ]  # fmt: skip
 
 
@@ -79,12 +79,12 @@ def explain(line: Span, offset: int, expected: set[str]) -> Diagnostic:
         if (slip := re.match(ahead, rest)) and re.search(behind, before[-400:]):
             return Diagnostic(message, marked(offset, slip.end()), mend)
     first = re.findall(r"^\w*", line.text)[0]
-    if first.isidentifier() and first.casefold() not in KEYWORDS and expected != {"$END"}:
-        if offset <= len(first) + len(re.findall(r"^\s*(?:\w+\s*)?", line.text[len(first) :])[0]):
-            hint = did_you_mean(first, KEYWORDS)
-            if hint or not re.search("->|→", line.text):
-                hint = hint or f"a line starts with a keyword such as `state` or `param`, or is an edge, `{_EDGE}`"
-                return Diagnostic(f"`{first}` does not start a statement", marked(0, len(first)), hint)
+    is_early = offset <= len(re.findall(r"^\w*\s*(?:\w+\s*)?", line.text)[0])
+    if is_early and first.isidentifier() and first.casefold() not in KEYWORDS and expected != {"$END"}:
+        hint = did_you_mean(first, KEYWORDS)
+        if hint or not re.search("->|→", line.text):
+            hint = hint or f"a line starts with a keyword such as `state` or `param`, or is an edge, `{_EDGE}`"
+            return Diagnostic(f"`{first}` does not start a statement", marked(0, len(first)), hint)
     if rest[:1] == "=" and rest[1:2] != "=" and "COMPARE" in expected and not re.search("->|→", before):
         return Diagnostic("`=` assigns, but a comparison belongs here", marked(offset, 1), "write `==`")
     if not rest and (unclosed := _unclosed(line.text)) is not None:

@@ -23,8 +23,8 @@ class Interpreter:
     def run(self, seconds: float) -> None:
         for owner, cell in self._cells.items():
             if isinstance(owner, Buffer):
-                array: Any = owner.array
-                cell[0] = array if array.dtype == object else memoryview(array)
+                array = owner.array
+                cell[0] = array if array.dtype == object else array.data
         self._deadline = time.perf_counter() + seconds
         self._main()
 

@@ -104,7 +104,7 @@ class MDP:
         rows, action, _ = self._textbook_form()
         return rows.owners(), action
 
-    def to_sparse(self) -> tuple["csr_array[np.float64]", Reals]:
+    def to_sparse(self) -> tuple["csr_array[Any]", Reals]:
         """P with a row for each available pair of state and action, in the order of `available`, and R to match."""
         from scipy.sparse import csr_array
 

@@ -47,11 +47,11 @@ class Outcomes(NamedTuple):
         return np.where(low == high, low, mean)
 
 
-class StoredOutcomes(NamedTuple):
+class StoredOutcomes:
     """A source of outcomes that has them all at hand."""
 
-    first_choice: Indices
-    outcomes: Outcomes
+    def __init__(self, first_choice: Indices, outcomes: Outcomes) -> None:
+        self.first_choice, self.outcomes = first_choice, outcomes
 
     def __call__(self, states: Indices) -> Outcomes:
         return self.outcomes.of(run_members(self.first_choice, states)[0])

@@ -41,7 +41,7 @@ def compiled(function: Callable[..., Any], args: tuple[Any, ...], build: bool) -
     def call(*args: Any) -> Any:
         if _layout(args) != layout:
             raise TypeError(f"{function.__name__} takes {layout}, not {_layout(args)}")
-        flat, size = [], 0
+        flat, size = list[float](), 0
         for leaf in leaves(args):
             if isinstance(leaf, np.ndarray):
                 flat.append(leaf.ctypes.data)

@@ -73,5 +73,5 @@ def _as_plain(arg: Any) -> Any:
     if isinstance(arg, tuple):
         return type(arg)(*map(_as_plain, arg))
     if isinstance(arg, np.ndarray):
-        return arg if arg.dtype == object else memoryview(arg)
+        return arg if arg.dtype == object else arg.data
     return arg.item() if isinstance(arg, np.generic) else arg

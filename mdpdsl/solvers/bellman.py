@@ -34,14 +34,18 @@ def improve(problem: Problem, estimate: Estimate, upwards: bool = True) -> float
     return float(max(each_part(sweep, parts(problem.n, problem.rows.n_edges))))
 
 
-def update(problem: Problem, estimate: Estimate, before: Reals, low: int, high: int, s: int, unseen: int, greedy: bool) -> Any:
+def update(
+    problem: Problem, estimate: Estimate, before: Reals, low: int, high: int, s: int, unseen: int, greedy: bool
+) -> Any:
     """Back up state s, by its best choice or else its present one, and return the change that is more than rounding.
 
     Loops to s itself are solved for, and edges to states from `unseen` on count as such loops.
     """
     rows, values, incumbent = problem.rows, estimate.values, estimate.policy[s]
     zero, sign = problem.leak - problem.leak, -1 if estimate.minimizer[s] else 1
-    first, last = (rows.first_choice[s], rows.first_choice[s + 1]) if greedy or incumbent < 0 else (incumbent, incumbent + 1)
+    first, last = (
+        (rows.first_choice[s], rows.first_choice[s + 1]) if greedy or incumbent < 0 else (incumbent, incumbent + 1)
+    )
     best, best_value, best_rounding = -1, values[s], zero
     for c in range(first, last):
         total = size = leaving = zero

@@ -90,14 +90,26 @@ def solved_shape(iteration: Iteration, scale: Reals) -> Reals | None:
         # Sweeps resolve a margin only if it is in proportion to the values.
         margin = np.where(alive, scale * np.max(margin / scale), 0)
     for _ in range(3):
-        bound = iteration.successor(problem.paying(needed + margin[owner]), np.where(alive, margin, 1))
-        shape, enough = bound.estimate.values, 1e-2
-        while bound.change > enough:
-            if not bound.run(enough, most_work=5 * iteration.effort.work + 100_000_000) or not np.all(shape[alive] > 0):
-                return None
-            enough = float(np.min(margin[alive] / np.maximum(shape[alive], margin[alive]))) / 8
+        shape = _most_of(iteration.successor(problem.paying(needed + margin[owner]), np.where(alive, margin, 1)), scale)
+        if shape is None:
+            return None
         if error_bound(problem, values, policy, shape) is not None:
             return shape
         # The shape's own rounding has eaten the margin.
         margin = 2 * margin + shape * (4 * (int(np.diff(problem.rows.first_edge).max()) + 8) * problem.epsilon)
     return None
+
+
+def _most_of(bound: Iteration, scale: Reals) -> Reals | None:
+    """Solve until the residuals are well within the margin, which is the iteration's floor."""
+    shape, _, margin, _ = bound.estimate
+    alive, enough, most_work = ~bound.problem.ends, 1e-2, 3 * bound.effort.work + 20_000_000
+
+    def is_useless() -> bool:
+        return bound.effort.work > most_work or bool(bound.is_direct and np.any(np.abs(shape) > scale.max()))
+
+    while bound.change > enough:
+        if not bound.run(enough, is_useless) or not np.all(shape[alive] > 0):
+            return None
+        enough = float(np.min(margin[alive] / np.maximum(shape[alive], margin[alive]))) / 8
+    return shape

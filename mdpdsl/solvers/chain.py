@@ -10,7 +10,6 @@ from mdpdsl.native.threads import each_part, parts
 from mdpdsl.solvers.problem import Problem
 
 
-
 class Chain(NamedTuple):
     """v[s] = constant[s] + the sum of weight * v[target], with loops solved for.
 

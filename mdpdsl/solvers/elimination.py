@@ -24,15 +24,16 @@ class _Scratch(NamedTuple):
     later: Indices
 
 
-def eliminate(chain: Chain, budget: int, most: int) -> tuple[Reals, int]:
+def eliminate(chain: Chain, budget: int, most: int, order: Indices | None = None) -> tuple[Reals, int]:
     """The values and the steps taken, or TOO_COSTLY or NEVER_ENDS in place of the steps.
 
     It first tries within `budget` steps, which a small system can afford in plain Python, and then up to `most`.
     """
     n, dtype = len(chain.constant), chain.weight.dtype
-    graph = Graph(Rows(np.arange(n + 1, dtype=np.int32), chain.first, chain.target, chain.weight))
-    # In depth-first post-order a state comes after those it leads to, but for the few that close its cycles.
-    order = graph.components(graph.everything()).finished
+    if order is None:
+        # In depth-first post-order a state comes after those it leads to, but for the few that close its cycles.
+        graph = Graph(Rows(np.arange(n + 1, dtype=np.int32), chain.first, chain.target, chain.weight))
+        order = graph.components(graph.everything()).finished
     position, values = inverse(order), np.empty(n, dtype)
     while True:
         budget = min(budget, most)

@@ -13,6 +13,7 @@ from mdpdsl.solvers.total import NoTotal
 from mdpdsl.text import count
 
 _WAYS_OUT = "use a `discount` below 1, a `horizon`, or ask for the `average` reward"
+_BOTH = "a chance of both an infinite gain and an infinite loss, so the total has no mean"
 _MOST_SHOWN = 8
 
 
@@ -21,7 +22,7 @@ def start_estimate(mdp: MDP, answer: Answer) -> Answer:
     states = where(mdp.start > 0)
     weights, values = mdp.start[states], answer.values[states]
     if np.any(values == math.inf) and np.any(values == -math.inf):
-        raise SpecError.of("the start has a chance of both an infinite gain and an infinite loss", help=_WAYS_OUT)
+        raise SpecError.of(f"the start has {_BOTH}", help=_WAYS_OUT)
     terms, error = weights * values, (weights * answer.error[states]).sum()
     mean = terms.sum() + (weights * answer.residue[states]).sum()
     if values.dtype != object and math.isfinite(mean):
@@ -33,19 +34,17 @@ def start_estimate(mdp: MDP, answer: Answer) -> Answer:
             mean = float(sum(Fraction(w) * (Fraction(v) + Fraction(r)) for w, v, r in exact))
             size = abs(mean)
         error += EPSILON * size * (1 + math.log2(len(states)))
-    return Answer(*(np.array([x], values.dtype) for x in (mean, 0, error)), np.zeros(1, np.int32))
+    return Answer(
+        np.array([mean], values.dtype), np.zeros(1, values.dtype), np.array([error], values.dtype), states[:1]
+    )
 
 
 def no_total_error(mdp: MDP, problem: NoTotal) -> SpecError:
-    if not problem.cancels:
-        message = f"from state `{mdp.states[problem.states[0]]}` there is a chance of both an infinite gain and an infinite loss"
-        return SpecError.of(f"{message}, so the total has no mean", help=_WAYS_OUT)
     names = ", ".join(f"`{name}`" for name in mdp.states.names(problem.states[:_MOST_SHOWN]))
-    more = ", ..." * (len(problem.states) > _MOST_SHOWN)
-    return SpecError.of(
-        f"the {mdp.objective.quantity}s of the cycle through {names}{more} cancel out without being 0, so their sum never settles",
-        help=_WAYS_OUT,
-    )
+    if not problem.cancels:
+        return SpecError.of(f"state {names} has {_BOTH}", help=_WAYS_OUT)
+    cycle = f"the {mdp.objective.quantity}s of the cycle through {names}{', ...' * (len(problem.states) > _MOST_SHOWN)}"
+    return SpecError.of(f"{cycle} cancel out without being 0, so their sum never settles", help=_WAYS_OUT)
 
 
 def infinity_notes(mdp: MDP, answer: Answer) -> list[str]:
@@ -73,7 +72,7 @@ def _cycle(mdp: MDP, policy: Indices, states: Indices) -> str:
     nearness = np.full(mdp.n_states, mdp.n_states)
     nearest_first = Graph(mdp.rows).attract(home, recurrent).states
     nearness[nearest_first] = np.arange(len(nearest_first))
-    steps, state = [], first
+    steps, state = list[str](), first
     while len(steps) < _MOST_SHOWN and (not steps or state != first):
         choice = policy[state]
         steps.append(f"`{mdp.states[state]}` ({mdp.action_name(choice)})")

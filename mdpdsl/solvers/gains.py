@@ -64,7 +64,7 @@ def component_gains(
 
 
 def _is_signed(answer: Answer) -> Mask:
-    return np.asarray(np.abs(answer.values) > 2 * answer.error)
+    return np.asarray(np.abs(answer.values) > answer.error + answer.error / 1000)
 
 
 class _Search:

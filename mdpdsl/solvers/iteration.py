@@ -4,6 +4,7 @@ Every choice between ways is made by the work spent, counted in edges, so a resu
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,8 @@ from mdpdsl.solvers.problem import NO_CHOICE, OutOfReach, Problem
 
 _SWEEPS_PER_ROUND = 8
 _SHORTEST, _LONGEST = 3, 16  # rounds of sweeps for one policy
+# In roundings: how far a direct solve may be off, which a switch must exceed, and what shows a policy to be worse.
+_SOLVE_ERROR, _WORSE = 32, 10**7
 _FEW_STATES = 200
 _CHEAP = 60_000  # steps of elimination that cost less than any other way
 _WORK_OF_IMPORTING_SCIPY = 300_000_000
@@ -49,15 +52,16 @@ class Iteration:
         self.rounds = 0
         self.is_direct = False  # whether the last policy was solved for outright
         self._windows: Windows | None = None  # for as long as marching pays
+        self._last_solved: tuple[Reals, Indices] | None = None
         self._length, self._change_before = _SHORTEST, math.inf
         self._best_change, self._best_work = math.inf, self.effort.work
 
-    def run(self, enough: float, most_work: float = math.inf) -> bool:
+    def run(self, enough: float, gives_up: Callable[[], bool] = lambda: False) -> bool:
         """Go on until no sweep changes a value by more than `enough`, relatively. False if that is out of reach."""
         if self.rounds == 0:
             self._begin(enough)
         while self.change > enough:
-            if self.effort.work > most_work or self._is_hopeless() or not self._step(enough):
+            if gives_up() or self._is_hopeless() or not self._step(enough):
                 return False
             self.rounds += 1
             progress.report(f"round {self.rounds:,}, change {self.change:.0e}")
@@ -112,9 +116,12 @@ class Iteration:
         values = self._solved_outright()
         self.is_direct = values is not None
         if values is None and self.problem.is_float:
+            self._last_solved = None
             values = self._swept(enough)
         if values is None or (self.problem.is_float and not np.isfinite(values).all()):
             return False
+        if self.is_direct and not self._improves_on_last(values):
+            return True
         np.copyto(self.estimate.values, values, where=self.estimate.policy >= 0)
         before = self.estimate.policy.copy()
         self._improve()
@@ -124,15 +131,32 @@ class Iteration:
             self.change = max(self.change, 2 * enough, 1e-300) if np.any(before != self.estimate.policy) else 0.0
         return True
 
+    def _improves_on_last(self, values: Reals) -> bool:
+        """True switches raise some value and lower none. If these were only rounding, they are taken back."""
+        estimate, last = self.estimate, self._last_solved
+        self._last_solved = values, estimate.policy.copy()
+        if last is None or not self.problem.epsilon:
+            return True
+        gain, scale = values - last[0], np.maximum(np.abs(last[0]), estimate.floor)
+        if np.any(gain > 0) and not np.any(gain < -(_WORSE * self.problem.epsilon) * (scale + scale.mean())):
+            return True
+        self._last_solved, self.change = last, 0.0
+        np.copyto(estimate.values, last[0], where=last[1] >= 0)
+        estimate.policy[:] = last[1]
+        return False
+
     def _improve(self) -> None:
         # Now and then a sweep goes the other way, for news that travels against the order.
-        self.change = bellman.improve(self.problem, self.estimate, upwards=self.rounds % 3 != 0)
+        problem = self.problem._replace(epsilon=self.problem.epsilon * (_SOLVE_ERROR if self.is_direct else 1))
+        self.change = bellman.improve(problem, self.estimate, upwards=self.rounds % 3 != 0)
 
     def _swept(self, enough: float) -> Reals:
         sweeper, (values, _, floor, _) = Sweeper.of(self.problem, self.estimate.policy), self.estimate
         # Where a step gains little, a few slow modes are to blame, and a longer memory finds them.
         is_slow = self._change_before / 4 < self.change < math.inf
-        self._length = min(self._length + 2, _LONGEST) if is_slow else max(self._length - (self.rounds % 4 == 0), _SHORTEST)
+        self._length = (
+            min(self._length + 2, _LONGEST) if is_slow else max(self._length - (self.rounds % 4 == 0), _SHORTEST)
+        )
         self._change_before = self.change
         values, sweeps = sweeper.converge(values, floor, enough / 100, self._length, _SWEEPS_PER_ROUND)
         self.effort.work += (sweeps + 4) * (sweeper.work + 5000)
@@ -175,7 +199,9 @@ class Iteration:
         self._make_proper()
         effort.work += int(effort.lu_work)
         effort.next_elimination = 100 * effort.work
-        values = sparse_lu.solved(chain_of(problem, self.estimate.policy))
+        # Where wandering is free, a switch made on a tiny error can cost everything.
+        most_error = 1e-7 if problem.leak or problem.reward.all() else 1e-12
+        values = sparse_lu.solved(chain_of(problem, self.estimate.policy), most_error)
         if values is None:
             effort.lu_work = math.inf
         return values

@@ -30,7 +30,7 @@ def _minimum(problem: Problem, costs: Reals, matrix: Any, fixed: Reals) -> Reals
         return None
     payments = np.abs(np.concatenate([problem.reward, problem.worth]))
     unit = np.median(payments[payments > 0]) if payments.any() else 1.0  # HiGHS's tolerances are absolute
-    bounds = np.column_stack([np.nan_to_num(fixed / unit, nan=limit) for limit in (-np.inf, np.inf)])
+    bounds: Any = np.column_stack([np.nan_to_num(fixed / unit, nan=limit) for limit in (-np.inf, np.inf)])
     options: Any = {
         "time_limit": _MOST_SECONDS,
         "primal_feasibility_tolerance": 1e-10,

@@ -40,12 +40,12 @@ class Windows(NamedTuple):
 
 def windows_of(rows: Rows, blocks: Indices) -> Windows:
     sizes, cuts, banded = np.diff(blocks), [blocks], []
-    for block in np.flatnonzero(sizes > SMALL_BLOCK):
-        layers = np.empty(sizes[block] + 1, np.int32)
-        n_layers = _layers(rows, blocks[block], blocks[block + 1], layers)
-        if 4 * _LAYERS_PER_BAND <= n_layers < sizes[block] / _NARROW:
+    for large in np.flatnonzero(sizes > SMALL_BLOCK):
+        layers = np.empty(sizes[large] + 1, np.int32)
+        n_layers = _layers(rows, blocks[large], blocks[large + 1], layers)
+        if 4 * _LAYERS_PER_BAND <= n_layers < sizes[large] / _NARROW:
             cuts.append(layers[_LAYERS_PER_BAND:n_layers:_LAYERS_PER_BAND])
-            banded.append(block)
+            banded.append(large)
     first = np.sort(np.concatenate(cuts)) if banded else blocks
     block = np.searchsorted(blocks, first[:-1], side="right") - 1
     is_band = np.isin(block, banded)
@@ -85,7 +85,13 @@ def _layers(rows: Rows, low: int, high: int, layers: Indices) -> int:
 
 @kernel()
 def _march(
-    problem: Problem, estimate: Estimate, windows: Windows, n: int, enough: float, fresh: bool, visited: NDArray[np.int64]
+    problem: Problem,
+    estimate: Estimate,
+    windows: Windows,
+    n: int,
+    enough: float,
+    fresh: bool,
+    visited: NDArray[np.int64],
 ) -> float:
     rows, values = problem.rows, estimate.values
     largest, seen, unsettled = 0.0, 0, 0

@@ -1,6 +1,7 @@
 """The textbook methods, by name. Each proposes values until it gives up, and the same certificate judges them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -110,7 +111,7 @@ class PolicyIteration(_Synchronous):
 
 
 class LinearProgramming(_Synchronous):
-    def run(self, enough: float, most_work: float = math.inf) -> bool:
+    def run(self, enough: float, gives_up: Callable[[], bool] = lambda: False) -> bool:
         from mdpdsl.solvers.linear_programs import least_values
 
         values = least_values(self.problem)

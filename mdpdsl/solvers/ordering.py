@@ -31,7 +31,11 @@ def ordered(
     ends = ~graph.states_with(allowed)
     doors, delays = _doors(problem._replace(worth=worth), graph, allowed, ends)
     if nearest_first is None or delays.any():
-        nearest_first = np.concatenate([where(ends), graph.by_distance(ends, allowed, doors, delays)]) if len(doors) else where(ends)
+        nearest_first = (
+            np.concatenate([where(ends), graph.by_distance(ends, allowed, doors, delays)])
+            if len(doors)
+            else where(ends)
+        )
     endless = np.ones(problem.n, bool)
     endless[nearest_first] = False
     states = np.concatenate([nearest_first, where(endless)])
@@ -62,6 +66,7 @@ def _compare_orders(rows: Rows, n: int, component: Indices, place: Indices, othe
             gain[component[s]] += float(rows.probability[e]) * ((place[t] > place[s]) - 2 * (other[t] > other[s]))
 
 
+@np.errstate(over="ignore")
 def _doors(problem: Problem, graph: Graph, allowed: Mask, ends: Mask) -> tuple[Indices, Indices]:
     """The states beside an end, best first, and how many steps' cost each is worse than the best.
 

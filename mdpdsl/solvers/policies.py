@@ -63,7 +63,7 @@ class PolicyBuilder:
             self._actions.get(action, self._actions.get("".join(action.split()))) if isinstance(action, str) else action
         )
         if wanted in own:
-            return choices[own.index(wanted)]
+            return int(choices[own.index(wanted)])
         offered = [mdp.actions[i] for i in own]
         hint = None if wanted is not None else did_you_mean(str(action), offered)
         hint = hint or (f"it offers {listed(offered)}" if offered else "it is terminal")
@@ -103,12 +103,12 @@ def completed(mdp: MDP, weights: Reals, needed: Mask, place: Callable[[int], Spa
         )
     if found:
         raise SpecError(found)
-    return weights / np.repeat(np.where(totals > 0, totals, 1), np.diff(first))
+    return np.asarray(weights / np.repeat(np.where(totals > 0, totals, 1), np.diff(first)))
 
 
 def uniform(mdp: MDP) -> Reals:
     counts = np.diff(mdp.rows.first_choice)
-    return 1 / np.repeat(counts, counts)
+    return np.asarray(1 / np.repeat(counts, counts))
 
 
 def of_mapping(mdp: MDP, policy: Mapping[Any, Any], needed: Mask) -> Reals:
@@ -136,10 +136,8 @@ def of_array(mdp: MDP, policy: Any, needed: Mask) -> Reals:
     elif array.shape == (mdp.n_states, mdp.n_actions) and array.dtype.kind in "fiub":
         weights = array[owner, mdp.choice_action].astype(float)
         stray = np.any((array != 0) & ~mdp.available, axis=1)
-        if not np.all(weights >= 0):
-            raise SpecError.of(
-                f"the policy's probabilities in state `{mdp.states[owner[np.argmin(weights >= 0)]]}` are not all from 0 to 1"
-            )
+        for state in owner[~(weights >= 0)][:1]:
+            raise SpecError.of(f"the policy's probabilities in state `{mdp.states[state]}` are not all from 0 to 1")
     else:
         shapes = (
             f"whole numbers of shape ({mdp.n_states},), or probabilities of shape ({mdp.n_states}, {mdp.n_actions})"

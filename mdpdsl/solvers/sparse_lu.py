@@ -5,10 +5,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
-from mdpdsl.model.rows import Reals, inverse
+from mdpdsl.model.rows import Indices, Reals, inverse
 from mdpdsl.native.threads import interruptible
 from mdpdsl.solvers.chain import Chain
+from mdpdsl.solvers.elimination import eliminate
 
+_MOST_STEPS = 2_000_000_000
 _WIDEST = 5000  # a separator wider than this would fill gigabytes
 
 
@@ -27,16 +29,23 @@ def estimated_work(chain: Chain) -> float:
     return np.inf if width > _WIDEST else 2.0 * width**3 + 3000.0 * n
 
 
-def solved(chain: Chain) -> Reals | None:
+def solved(chain: Chain, most_error: float | None) -> Reals | None:
+    """If the factors are further off than `most_error`, their order is used for a slower solve with no subtraction."""
     system = (sparse.eye_array(len(chain.exit)) - weights_of(chain)).tocsc()
 
-    def solve() -> Reals:
+    def solve() -> tuple[Reals, Indices]:
         """SuperLU leaks unless its factors are freed by the thread that made them."""
         # The matrix is diagonally dominant, so it needs no pivoting, and a symmetric ordering fills least.
         factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        return np.asarray(factors.solve(chain.constant))
+        return np.asarray(factors.solve(np.column_stack([chain.constant, chain.exit]))), inverse(factors.perm_c)
 
     try:
-        return interruptible(solve)
+        solutions, order = interruptible(solve)
     except (RuntimeError, MemoryError):
         return None
+    # The chance of ever leaving must come out as 1. If not, subtraction has eaten the digits.
+    if most_error and not np.abs(solutions[:, 1] - 1).max() < most_error:
+        values, steps = eliminate(chain, _MOST_STEPS, _MOST_STEPS, order)
+        if steps >= 0:
+            return values
+    return solutions[:, 0]

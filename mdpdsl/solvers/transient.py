@@ -10,6 +10,7 @@ from mdpdsl.solvers.bellman import shifted
 from mdpdsl.solvers.certificate import error_bound, ready_shape, solved_shape
 from mdpdsl.solvers.iteration import Iteration
 from mdpdsl.solvers.methods import AUTO, METHODS, Method
+from mdpdsl.solvers.plateaus import plateau_error
 from mdpdsl.solvers.precision import with_more_digits
 from mdpdsl.solvers.problem import Answer, Demand, Problem, sum_of
 
@@ -19,7 +20,7 @@ _HOPELESS_SHAPE = 1e4  # times too wide, past which a better shape is cheaper th
 class TransientSolver:
     """For a problem with a discount, or in which every policy that never ends loses without bound."""
 
-    def __init__(self, problem: Problem, blocks: Indices, method: Method) -> None:
+    def __init__(self, problem: Problem, blocks: Indices, method: Method, merges: bool = True) -> None:
         self._problem, self._blocks, self._method = problem, blocks, method
         self._iteration: Iteration | None = None
         self._base: Reals | None = None  # once floats run out of digits, the iteration corrects these values
@@ -27,6 +28,7 @@ class TransientSolver:
         self._best: Answer | None = None
         self._enough = math.inf
         self._can_go_on = True
+        self._merges = merges and problem.is_float
 
     def __call__(self, demand: Demand) -> Answer:
         problem = self._problem
@@ -51,12 +53,15 @@ class TransientSolver:
         with progress.task("checking the bounds"), np.errstate(over="ignore", invalid="ignore"):
             answer = self._judged(iteration, demand)
         excess = answer.excess(demand.tolerance, demand.floor)
-        if self._best is None or excess <= self._best.excess(demand.tolerance, demand.floor):
+        before = math.inf if self._best is None else self._best.excess(demand.tolerance, demand.floor)
+        if excess < before or (excess == before and self._base is None):
             self._best = answer
         if excess <= 1:
             return
         if converged and iteration.change > 0 and self._enough > 1e-40:
             self._enough = iteration.change / (2 * min(excess, 1e4))
+        elif self._merges and demand.insist and self._bounded_by_merging(answer, demand):
+            return
         elif converged and self._base is None and self._problem.is_float:
             if demand.insist:
                 self._method.hand_over("stops short of the tolerance")
@@ -66,6 +71,23 @@ class TransientSolver:
             self._enough, self._shape = min(self._enough, 1e-16), None
         else:
             self._can_go_on = False
+
+    def _bounded_by_merging(self, answer: Answer, demand: Demand) -> bool:
+        assert self._best
+        self._merges, inner = False, demand.tighter(4)._replace(insist=False)
+
+        def solve(problem: Problem, blocks: Indices) -> Answer:
+            return TransientSolver(problem, blocks, Method(), merges=False)(inner)
+
+        for flatness in (demand.tolerance / 1e3, demand.tolerance / 1e5):
+            error = plateau_error(self._problem, answer, flatness, solve)
+            if error is None:
+                return False
+            answer = answer._replace(error=np.minimum(answer.error, error + np.abs(answer.residue)))
+            self._best = min(answer, self._best, key=lambda found: found.excess(demand.tolerance, demand.floor))
+            if demand.met_by(answer):
+                return True
+        return False
 
     def _judged(self, iteration: Iteration, demand: Demand) -> Answer:
         problem, (found, policy, *_) = iteration.problem, iteration.estimate

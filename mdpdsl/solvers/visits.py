@@ -81,7 +81,7 @@ def _swept(chain: Chain, start: Reals) -> Reals:
     if (
         abs(entries @ chain.exit - 1) > _BALANCE
         and direct_work < math.inf
-        and (solved := sparse_lu.solved(system)) is not None
+        and (solved := sparse_lu.solved(system, None)) is not None
     ):
         entries = solved
     return np.maximum(entries, 0) if abs(entries @ chain.exit - 1) <= 100 * _BALANCE else np.full(len(start), math.nan)

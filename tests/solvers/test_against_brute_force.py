@@ -146,13 +146,9 @@ def test_the_uniform_policy_is_evaluated(kind):
     for seed in SEEDS:
         model = oracle.random_model(6000 + seed, **KINDS[kind])
         print(f"seed {seed}", model.listed(), sep="\n")
-        truth = oracle.Chain(
-            model, [[Fraction(1, len(own))] * len(own) if own else [] for own in model.actions]
-        ).values()
-        if None in truth or (
-            oracle.Chain(model, [[Fraction(1, len(own))] * len(own) if own else [] for own in model.actions]).swinging()
-            and kind == "total"
-        ):
+        chain = oracle.Chain(model, [[Fraction(1, len(own)) for _ in own] for own in model.actions])
+        truth = chain.values()
+        if None in truth:
             continue
         evaluation = mdpdsl.evaluate(mdpdsl.loads(model.listed()), "uniform")
         assert evaluation.values.tolist() == pytest.approx(truth, rel=1e-6, abs=1e-6 * smallest_payment(model))

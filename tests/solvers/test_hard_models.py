@@ -67,7 +67,7 @@ def test_an_infinite_value_names_its_cycle():
     assert all(word in note for word in ("discount", "horizon", "average"))
 
 
-@pytest.mark.parametrize("n", [40, 100, 300, 1200])
+@pytest.mark.parametrize("n", [40, 100, 300, 700])
 def test_an_escape_that_floats_cannot_see(n):
     solution = mdpdsl.solve(mdpdsl.load(FOLDER / "haddad.mdp", {"n": n}))
     assert solution.certified

@@ -14,6 +14,7 @@ from mdpdsl.lang.constant_choices import action_label
 from mdpdsl.lang.ir import Rules
 from mdpdsl.lang.program import room_for_trees
 from mdpdsl.machine.code import Buffer
+from mdpdsl.machine.operators import exact_reals, is_exact
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.outcomes import Outcomes
 from mdpdsl.model.rows import Indices, Reals, Rows, inverse, run_members, where
@@ -160,10 +161,10 @@ class _Replay:
     _one_at_a_time = threading.Lock()  # explorers of one spec share its heap
 
     def __init__(self, rules: Rules, keys: NDArray[np.int64], limits: Limits) -> None:
-        self._rules, self._keys, self._limits = rules, keys, limits
+        self._rules, self._keys, self._limits, self._is_exact = rules, keys, limits, is_exact()
 
     def __call__(self, states: Indices) -> Outcomes:
-        with self._one_at_a_time, room_for_trees():
+        with self._one_at_a_time, room_for_trees(), exact_reals(self._is_exact):
             explorer = Explorer(self._rules, self._keys, self._limits, only=states)
             explorer.run()
         tensors = explorer.tensors

@@ -1,6 +1,5 @@
 """`.mdp` specs: the whole path from text to model."""
 
-from contextlib import nullcontext
 from pathlib import Path
 
 from mdpdsl import progress
@@ -16,7 +15,7 @@ MOST_BYTES = 500_000_000
 
 
 def compile_spec(text: str, name: str, overrides: Overrides, limits: Limits, exact: bool) -> MDP:
-    with room_for_trees(), exact_reals() if exact else nullcontext():
+    with room_for_trees(), exact_reals(exact):
         with progress.task("reading the spec"):
             program = read_program(text, name, overrides)
         return compile_program(program, limits)

@@ -27,11 +27,15 @@ def is_exact() -> bool:
     return _real_type.get() is not float
 
 
-@contextmanager
-def exact_reals() -> Iterator[None]:
+def _fraction(value: Any) -> Any:
     from fractions import Fraction
 
-    token = _real_type.set(lambda value: Fraction(repr(value) if isinstance(value, float) else value))
+    return Fraction(repr(value) if isinstance(value, float) else value)
+
+
+@contextmanager
+def exact_reals(exact: bool) -> Iterator[None]:
+    token = _real_type.set(_fraction if exact else float)
     try:
         yield
     finally:

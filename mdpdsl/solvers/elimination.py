@@ -12,8 +12,10 @@ from mdpdsl.model.rows import Indices, Reals, Rows, inverse
 from mdpdsl.native.kernels import kernel
 from mdpdsl.solvers.chain import Chain
 from mdpdsl.solvers.graph import Graph
+from mdpdsl.solvers.problem import EPSILON
 
 TOO_COSTLY, NEVER_ENDS = -1, -2
+_LEAST_PIVOT = 1e-200  # above this, what underflow takes from a weight cannot matter
 _MOST_FILL = 30_000_000
 
 
@@ -30,6 +32,7 @@ def eliminate(chain: Chain, budget: int, most: int, order: Indices | None = None
     It first tries within `budget` steps, which a small system can afford in plain Python, and then up to `most`.
     """
     n, dtype = len(chain.constant), chain.weight.dtype
+    least_pivot = 0.0 if dtype == np.dtype(object) else _LEAST_PIVOT
     if order is None:
         # In depth-first post-order a state comes after those it leads to, but for the few that close its cycles.
         graph = Graph(Rows(np.arange(n + 1, dtype=np.int32), chain.first, chain.target, chain.weight))
@@ -41,10 +44,19 @@ def eliminate(chain: Chain, budget: int, most: int, order: Indices | None = None
         rows = np.zeros(n + 1, np.int32), np.empty(fill, np.int32), np.empty(fill, dtype)
         reduced = Chain(*rows, np.empty(n, dtype), np.empty(n, dtype))
         scratch = _Scratch(np.empty(n, dtype), *np.zeros((3, n), np.int32))
-        steps = _eliminate.costing(budget)(chain, n, order, position, reduced, fill, budget, scratch, values)
+        steps = _eliminate.costing(budget)(chain, n, order, position, reduced, fill, budget, scratch, values, least_pivot)
         if steps != TOO_COSTLY or budget == most:
             return values, steps
         budget *= 8
+
+
+def relative_error(chain: Chain, steps: int) -> float:
+    """A bound on the error of each value, relative to itself, where the constants have one sign.
+
+    A value is a ratio of sums of products that take at most one weight from each row, and nothing is subtracted.
+    So its relative error is at most twice the sum of all the relative errors that were made in rows.
+    """
+    return 20 * EPSILON * (steps + len(chain.target) + len(chain.exit))
 
 
 def _add(scratch: _Scratch, row: int, j: int, weight: float, n_earlier: int, n_later: int) -> tuple[int, int]:
@@ -90,6 +102,7 @@ def _eliminate(
     budget: int,
     scratch: _Scratch,
     values: Reals,
+    least_pivot: float,
 ) -> int:
     steps = 0
     for row in range(n):
@@ -114,7 +127,7 @@ def _eliminate(
             return TOO_COSTLY
         for i in range(n_later):
             pivot += scratch.weight[scratch.later[i]]
-        if not pivot > 0:
+        if not pivot > least_pivot:
             return NEVER_ENDS
         for i in range(n_later):
             reduced.target[start + i] = scratch.later[i]

@@ -4,6 +4,7 @@ Every choice between ways is made by the work spent, counted in edges, so a resu
 """
 
 import math
+import zlib
 from collections.abc import Callable
 from functools import cached_property
 
@@ -36,6 +37,7 @@ class Effort:
         self.work = 0
         self.next_elimination = 0
         self.lu_work: float | None = None
+        self.is_eager = False  # whether to solve outright wherever that is feasible, and not just where it pays
 
 
 class Iteration:
@@ -52,6 +54,7 @@ class Iteration:
         self.rounds = 0
         self.is_direct = False  # whether the last policy was solved for outright
         self._windows: Windows | None = None  # for as long as marching pays
+        self._tried: set[int] = set()
         self._last_solved: tuple[Reals, Indices] | None = None
         self._length, self._change_before = _SHORTEST, math.inf
         self._best_change, self._best_work = math.inf, self.effort.work
@@ -73,6 +76,14 @@ class Iteration:
         if self._windows is None:
             other.begin_with(self.estimate.policy)
         return other
+
+    def turn_direct(self) -> bool:
+        """Go on by exact evaluations if at all feasible. False if that was tried already."""
+        if self.is_direct or self.effort.is_eager:
+            return False
+        self.effort.is_eager, self.effort.next_elimination = True, 0
+        self._windows, self.change = None, math.inf
+        return True
 
     def begin_with(self, policy: Indices) -> None:
         self.estimate.policy[:], self.rounds = policy, 1
@@ -138,7 +149,10 @@ class Iteration:
         if last is None or not self.problem.epsilon:
             return True
         gain, scale = values - last[0], np.maximum(np.abs(last[0]), estimate.floor)
-        if np.any(gain > 0) and not np.any(gain < -(_WORSE * self.problem.epsilon) * (scale + scale.mean())):
+        fingerprint = zlib.crc32(estimate.policy.data)
+        is_new = fingerprint not in self._tried
+        self._tried.add(fingerprint)
+        if is_new and np.any(gain > 0) and not np.any(gain < -(_WORSE * self.problem.epsilon) * (scale + scale.mean())):
             return True
         self._last_solved, self.change = last, 0.0
         np.copyto(estimate.values, last[0], where=last[1] >= 0)
@@ -188,13 +202,13 @@ class Iteration:
     def _factorised(self) -> Reals | None:
         """A sparse LU takes over once sweeps have cost as much as one is likely to."""
         problem, effort = self.problem, self.effort
-        if effort.work < _WORK_OF_IMPORTING_SCIPY + 4000 * problem.n:
+        if effort.work < _WORK_OF_IMPORTING_SCIPY + 4000 * problem.n and not effort.is_eager:
             return None
         from mdpdsl.solvers import sparse_lu
 
         if effort.lu_work is None:
             effort.lu_work = sparse_lu.estimated_work(chain_of(problem, self.estimate.policy))
-        if effort.work < effort.lu_work:
+        if max(effort.work, _MOST_IDLE_WORK * effort.is_eager) < effort.lu_work:
             return None
         self._make_proper()
         effort.work += int(effort.lu_work)

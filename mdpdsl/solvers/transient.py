@@ -6,13 +6,15 @@ import numpy as np
 
 from mdpdsl import progress
 from mdpdsl.model.rows import Indices, Reals
+from mdpdsl.solvers import elimination
 from mdpdsl.solvers.bellman import shifted
 from mdpdsl.solvers.certificate import error_bound, ready_shape, solved_shape
+from mdpdsl.solvers.chain import chain_of
 from mdpdsl.solvers.iteration import Iteration
 from mdpdsl.solvers.methods import AUTO, METHODS, Method
 from mdpdsl.solvers.plateaus import plateau_error
 from mdpdsl.solvers.precision import with_more_digits
-from mdpdsl.solvers.problem import Answer, Demand, Problem, sum_of
+from mdpdsl.solvers.problem import NEGLIGIBLE, Answer, Demand, Problem, sum_of
 
 _HOPELESS_SHAPE = 1e4  # times too wide, past which a better shape is cheaper than better values
 
@@ -60,6 +62,8 @@ class TransientSolver:
             return
         if converged and iteration.change > 0 and self._enough > 1e-40:
             self._enough = iteration.change / (2 * min(excess, 1e4))
+        elif self._base is None and (self._bounded_as_chain(demand) or (demand.insist and not is_named and iteration.turn_direct())):
+            return
         elif self._merges and demand.insist and self._bounded_by_merging(answer, demand):
             return
         elif converged and self._base is None and self._problem.is_float:
@@ -71,6 +75,27 @@ class TransientSolver:
             self._enough, self._shape = min(self._enough, 1e-16), None
         else:
             self._can_go_on = False
+
+    def _bounded_as_chain(self, demand: Demand) -> bool:
+        """With no choice to make and payments of one sign, elimination bounds its own rounding."""
+        assert self._best
+        problem, policy = self._problem, self._best.policy
+        is_chain = problem.rows.n_choices == np.count_nonzero(policy >= 0) == np.count_nonzero(~problem.ends)
+        if not is_chain or not problem.is_float or problem.doubt.any() or problem.floor() > NEGLIGIBLE:
+            return False
+        chain = chain_of(problem, policy)
+        values, steps = elimination.eliminate(chain, 4 * problem.rows.n_edges, 4 * problem.rows.n_edges + 10**7)
+        if steps == elimination.TOO_COSTLY:
+            from mdpdsl.solvers.sparse_lu import eliminated
+
+            values, steps = eliminated(chain)
+        error = np.where(problem.ends, 0, np.abs(values) * elimination.relative_error(chain, steps))
+        answer = Answer(np.where(problem.ends, problem.worth, values), problem.zeros(problem.n), error, policy)
+        # Underflow is harmless only beside values that are far above it.
+        if steps < 0 or not demand.met_by(answer) or not np.all(np.abs(values[~problem.ends]) > 1e-80):
+            return False
+        self._best = answer
+        return True
 
     def _bounded_by_merging(self, answer: Answer, demand: Demand) -> bool:
         assert self._best

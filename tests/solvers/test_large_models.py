@@ -142,17 +142,25 @@ state small
     assert (low, high) == pytest.approx((2**19, 2**19), rel=1e-6)
 
 
+def test_a_chain_that_takes_aeons_needs_no_more_digits(monkeypatch):
+    monkeypatch.setattr(precision, "MOST_EDGES", 0)
+    solution = mdpdsl.solve(mdpdsl.loads("var i in 0..200 = 0\nterminal when i == 200\naction climb\n0.5 : 1 -> i += 1\n0.5 : 1 -> i = 0"))
+    assert solution.certified
+    assert solution.start_bounds[0] <= 2.0**201 - 2 <= solution.start_bounds[1]
+
+
 def test_what_cannot_be_proved_is_not_claimed(monkeypatch):
     monkeypatch.setattr(precision, "MOST_EDGES", 0)
     solution = mdpdsl.solve(mdpdsl.loads("""
 var i in 0..200 = 0
 terminal when i == 200
-action climb
-  0.5 : 1 -> i += 1
-  0.5 : 1 -> i = 0
+action climb(hurry in bool)
+  reward 1 + hurry
+  0.5 -> i += 1
+  0.5 -> i = 0
 """))  # fmt: skip
     assert not solution.certified
-    assert solution.start_bounds[0] <= 2.0**201 - 2 <= solution.start_bounds[1]
+    assert solution.start_bounds[0] <= 2.0**202 - 4 <= solution.start_bounds[1]
     assert "could be proved" in solution.notes[0]
 
 

@@ -97,67 +97,54 @@ def test_pig_to_100():
     assert solution.start_value == pytest.approx(0.5305927, abs=1e-7)
 
 
+def test_the_2x3_grid():
+    q = mdpdsl.solve(spec("gridworld_2x3")).q
+    assert set(q[~np.isnan(q)].round(9)) == {100, 90, 81, 72.9}
+
+
 def test_the_5x5_grid_with_teleports():
-    mdp = mdpdsl.loads("""
-discount 0.9
-var x in 1..5
-var y in 1..5
-action go(d in [[0, 1], [0, -1], [-1, 0], [1, 0]])
-  let a = (x, y) == (2, 5)
-  let b = (x, y) == (4, 5)
-  let off = not (x + d[0] in 1..5 and y + d[1] in 1..5)
-  a : 10 -> y = 1
-  b : 5 -> y = 3
-  off and not a and not b : -1 -> stay
-  otherwise -> x += d[0], y += d[1]
-""")
+    mdp = spec("gridworld_5x5")
     for result, top in [
         (mdpdsl.solve(mdp), [21.98, 24.42, 21.98, 19.42, 17.48]),
         (mdpdsl.evaluate(mdp, "uniform"), [3.31, 8.79, 4.43, 5.32, 1.49]),
     ]:
-        assert [round(result[f"x={x},y=5"].value, 2) for x in range(1, 6)] == top
+        assert [round(result[f"({x},5)"].value, 2) for x in range(1, 6)] == top
 
 
 def test_the_4x4_grid_under_the_uniform_policy():
-    mdp = mdpdsl.loads("grid\n|G...\n|....\n|....\n|...G\ncell G -> end\nmove\n reward -1", exact=True)
-    assert [mdpdsl.evaluate(mdp, "uniform")[f"({x},4)"].value for x in range(1, 5)] == [0, -14, -20, -22]
+    result = mdpdsl.evaluate(spec("gridworld_4x4", exact=True), "uniform")
+    assert [result[f"({x},4)"].value for x in range(1, 5)] == [0, -14, -20, -22]
 
 
 def test_cliff_walking():
-    text = "grid\n" + "|............\n" * 3 + "|SCCCCCCCCCCG\ncell C : -100 -> S\ncell G -> end\nmove\n reward -1"
-    result = mdpdsl.solve(mdpdsl.loads(text))["(1,1)"]
-    assert result.q == {"up": -13, "down": -14, "left": -14, "right": -113}
+    assert mdpdsl.solve(spec("cliff_walking"))["(1,1)"].q == {"up": -13, "down": -14, "left": -14, "right": -113}
 
 
 def test_the_windy_grid():
-    rows = "|..........\n" * 3
-    solution = mdpdsl.solve(mdpdsl.loads(f"""
-grid
-{rows}|S......G..
-{rows}
-cell G -> end
-param wind = [0, 0, 0, 1, 1, 1, 2, 2, 1, 0]
-action go(dx in -1..1, dy in -1..1) when abs(dx) + abs(dy) == 1
-  1 : -1 -> x = clamp(x + dx, 1, 10), y = clamp(y + dy + wind[x - 1], 1, 7)
-"""))  # fmt: skip
-    assert solution.start_value == -15
+    assert mdpdsl.solve(spec("windy_gridworld")).start_value == -15
 
 
 def test_frozen_lake():
-    text = (
-        "grid\n| SFFF\n| FHFH\n| FFFH\n| HFFG\ncell H -> end\ncell G : 1 -> end\nmove 1/3 forward, 1/3 left, 1/3 right"
-    )
-    assert mdpdsl.solve(mdpdsl.loads(text, horizon=100)).start_value == pytest.approx(0.7441902878, rel=1e-9)
+    assert mdpdsl.solve(spec("frozen_lake")).start_value == pytest.approx(0.7441902878, rel=1e-9)
+
+
+def test_the_taxi():
+    taxi = spec("taxi")
+    assert (taxi.n_states, np.count_nonzero(taxi.start)) == (500, 300)
+    assert mdpdsl.solve(taxi).start_value == pytest.approx(7.93)
+
+
+def test_blackjack_when_sticking_on_20():
+    def policy(state):
+        fields = dict(field.split("=") for field in state.split(","))
+        play = "stick" if int(fields["hand"]) >= 20 else "hit"
+        return {"deal": "deal", "player": play, "dealer": "watch"}[fields["turn"]]
+
+    result = mdpdsl.evaluate(spec("blackjack"), policy)["turn=player,hand=13,usable=true,house=2,house_usable=false"]
+    assert result.value == pytest.approx(-0.2772042, abs=1e-7)
 
 
 def test_the_forest():
-    text = """
-var age in 0..2
-action wait
-  reward 4 * (age == 2)
-  0.9 -> age = min(age + 1, 2)
-  0.1 -> age = 0
-action cut 1 : age -> age = 0
-"""
-    assert mdpdsl.solve(mdpdsl.loads(text, discount=0.9)).values == pytest.approx([26.244, 29.484, 33.484])
-    assert mdpdsl.solve(mdpdsl.loads(text, objective="maximize average reward")).values == pytest.approx([3.24] * 3)
+    assert mdpdsl.solve(spec("forest")).values == pytest.approx([26.244, 29.484, 33.484])
+    average = spec("forest", objective="maximize average reward", discount=1)
+    assert mdpdsl.solve(average).values == pytest.approx([3.24] * 3)

@@ -141,6 +141,10 @@ class Declarations:
         node = single.get("objective")
         with collecting(self._found):
             objective = _aim(node, objective) if node else objective
+            is_own = "discount" not in single or single["discount"].span.source is self.span.source
+            if node and node.span.source is not self.span.source and is_own and objective.measure != "total":
+                # The spec's discount went with the objective that the caller has replaced.
+                objective = objective._replace(discount=real(1))
             what = "a probability" if objective.measure == "probability" else "an average"
             if objective.measure != "total" and objective.discount != 1:
                 span = single["discount"].span if "discount" in single else None

@@ -89,7 +89,13 @@ class Expressions:
         if isinstance(entry, Definition):
             entry.get()
         elif isinstance(entry, Function) and not entry.versions:
-            self.check(entry.body, entry.scope.new_child({declared(formal): None for formal in entry.formals}))
+            unknown: dict[str, Entry] = {declared(formal): None for formal in entry.formals}
+            try:
+                self.check(entry.body, entry.scope.new_child(unknown))
+            except SpecError as error:
+                # To read a parameter, whose type is not known here, fails without a word.
+                if error.diagnostics:
+                    raise
 
     def series(self, node: Node, scope: Scope) -> Series:
         """A domain to loop over, without building a list where none is needed."""

@@ -13,7 +13,7 @@ from mdpdsl.lang.declarations import Declarations
 from mdpdsl.lang.ir import Assignment, Listing
 from mdpdsl.lang.outline import Block
 from mdpdsl.lang.parser import parse_expression
-from mdpdsl.lang.scope import Scope, collecting, each_of
+from mdpdsl.lang.scope import UNEXPLAINED, Scope, collecting, each_of
 from mdpdsl.lang.syntax import Node, spelled, unquoted
 from mdpdsl.machine.operators import real
 from mdpdsl.model.states import END
@@ -163,7 +163,7 @@ class ListingChecker:
                     listing.rewards.extend(rewards)
                     listing.first_edge.append(len(listing.targets))
             except SpecError as error:
-                self._found += error.diagnostics
+                self._found += error.diagnostics or [UNEXPLAINED]
                 failed = True
         listing.first_choice.append(len(listing.actions))
         if state in listing.worths and blocks:

@@ -14,6 +14,7 @@ from mdpdsl.lang.outline import Outline
 from mdpdsl.lang.overrides import Overrides
 from mdpdsl.lang.parser import parse
 from mdpdsl.lang.rules import RulesChecker
+from mdpdsl.lang.scope import UNEXPLAINED
 from mdpdsl.lang.syntax import unquoted
 from mdpdsl.machine.operators import real
 from mdpdsl.model.objective import Objective
@@ -49,11 +50,13 @@ def read_program(text: str, name: str, overrides: Overrides) -> Program:
     objective = declarations.objective(Objective(discount=real(1)))
     model = _check_model(declarations, found, action_errors)
     declarations.check_definitions()
+    if any(problem.severity == "error" and problem != UNEXPLAINED for problem in (*found, *action_errors)):
+        found, action_errors = ([p for p in part if p != UNEXPLAINED] for part in (found, action_errors))
     errors = [problem for problem in (*found, *action_errors) if problem.severity == "error"]
     if not errors:
         found += _unused_params(declarations)
     can_explore = isinstance(model, Rules) and not outline.broken_outside_actions and not outline.broken_names
-    if model is None or any(problem in found or not can_explore for problem in errors):
+    if model is None or (errors and (not can_explore or any(problem.severity == "error" for problem in found))):
         in_call = errors and all(problem.span and problem.span.source is not source for problem in errors)
         raise (CallError if in_call else SpecError)([*found, *action_errors])
     title = unquoted(outline.single["title"].args[0]) if "title" in outline.single else ""

@@ -9,6 +9,8 @@ from mdpdsl.diagnostics import Diagnostic, Span, SpecError
 from mdpdsl.lang.ir import Expr, StateVariable
 from mdpdsl.lang.syntax import RESERVED, Node
 
+# Stands for a failure that another error accounts for, so that no part of a spec is ever dropped in silence.
+UNEXPLAINED = Diagnostic("part of this spec could not be checked")
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -68,7 +70,7 @@ def collecting(found: list[Diagnostic]) -> Iterator[None]:
     try:
         yield
     except SpecError as error:
-        found += error.diagnostics
+        found += error.diagnostics or [UNEXPLAINED]
 
 
 def each_of(check: Callable[[T], U], parts: Iterable[T]) -> list[U]:

@@ -311,3 +311,13 @@ def test_overrides():
     )
     with pytest.raises(ValueError, match="did you mean `prices`"):
         mdpdsl.loads(text, {"price": 1})
+
+
+@pytest.mark.parametrize("header", ["var x in 0..0", "state s"])
+def test_a_let_with_parameters_inside_an_action(header):
+    mdp = mdpdsl.loads(f"{header}\naction a\n  let unused(v) = v[0]\n  let double(v) = 2 * v\n  1 : double(4) -> stay")
+    assert mdp.reward.tolist() == [8]
+
+
+def test_another_objective_takes_the_place_of_the_discount_too():
+    assert mdpdsl.loads("discount 0.5\nstate a\n1 : 1 -> a", objective="maximize average reward").discount == 1

@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from mdpdsl.drawing.picture import render
     from mdpdsl.evaluating import evaluate
     from mdpdsl.formats import load, loads, save
+    from mdpdsl.learning.gym import to_gymnasium
+    from mdpdsl.learning.paths import score_path
+    from mdpdsl.learning.simulation import Simulation, simulate
+    from mdpdsl.learning.training import Learned, learn
     from mdpdsl.library import example, examples
     from mdpdsl.model.mdp import MDP
     from mdpdsl.solvers.evaluation import Evaluation
@@ -20,16 +24,22 @@ __all__ = [
     "MDP",
     "Diagnostic",
     "Evaluation",
+    "Learned",
+    "Simulation",
     "Solution",
     "SpecError",
     "evaluate",
     "example",
     "examples",
+    "learn",
     "load",
     "loads",
     "render",
     "save",
+    "score_path",
+    "simulate",
     "solve",
+    "to_gymnasium",
     "to_networkx",
 ]
 
@@ -40,6 +50,10 @@ _HOMES = {
     "drawing.picture": ("render",),
     "evaluating": ("evaluate",),
     "formats": ("load", "loads", "save"),
+    "learning.gym": ("to_gymnasium",),
+    "learning.paths": ("score_path",),
+    "learning.simulation": ("Simulation", "simulate"),
+    "learning.training": ("Learned", "learn"),
     "library": ("example", "examples"),
     "model.mdp": ("MDP",),
     "solvers.evaluation": ("Evaluation",),

@@ -9,7 +9,7 @@ import numpy as np
 
 from mdpdsl.diagnostics import CallError
 from mdpdsl.model.mdp import MDP
-from mdpdsl.model.rows import Mask, Reals, run_sums, where
+from mdpdsl.model.rows import Indices, Mask, Reals, run_sums, where
 from mdpdsl.solvers import policies
 from mdpdsl.solvers.evaluation import Evaluation
 from mdpdsl.solvers.methods import AUTO
@@ -32,24 +32,31 @@ def evaluate(
     replies = isinstance(opponent, str) and opponent == BEST
     if not replies and not theirs.any():
         raise CallError.of("the model is not a game, so it has no opponent")
-    ours = _schedule(mdp, policy, ~theirs)
-    other = ours if replies else _schedule(mdp, opponent, theirs)
-    is_theirs = theirs[mdp.rows.owners()]
-    steps = [
-        _in_model_numbers(mdp, np.where(is_theirs, other[i % len(other)] * (not replies), ours[i % len(ours)]))
-        for i in range(max(len(ours), len(other)))
-    ]
+    ours = schedule_of(mdp, policy, ~theirs)
+    steps = interleaved(mdp, ours, [np.zeros(mdp.n_choices)] if replies else schedule_of(mdp, opponent, theirs))
+    steps = [_in_model_numbers(mdp, weights) for weights in steps]
     return Evaluation(mdp, steps if len(steps) > 1 else steps[0], theirs & replies, method, tolerance)
 
 
-def _schedule(mdp: MDP, policy: Any, needed: Mask) -> list[Reals]:
+def interleaved(mdp: MDP, ours: list[Reals], theirs: list[Reals]) -> list[Reals]:
+    """One schedule, with the second's choices in the opponent's states."""
+    is_theirs = False if mdp.opponent is None else mdp.opponent[mdp.rows.owners()]
+    return [
+        np.where(is_theirs, theirs[i % len(theirs)], ours[i % len(ours)]) for i in range(max(len(ours), len(theirs)))
+    ]
+
+
+def schedule_of(mdp: MDP, policy: Any, needed: Mask) -> list[Reals]:
     """The probabilities of the choices: for every step alike, or for 1 step left, 2, and so on."""
-    if isinstance(policy, str) and policy.casefold() == "uniform":
+    if isinstance(policy, str) and policy.casefold() in ("uniform", "random"):
         return [policies.uniform(mdp)]
     if isinstance(policy, str | os.PathLike):
         from mdpdsl.formats.policy_file import read_policy
 
         return read_policy(Path(policy), mdp, needed)
+    if isinstance(policy, policies.Plan):
+        rows = policy.choices() if mdp.horizon == policy.mdp.horizon else policy.choices()[-1:]
+        return [_by_name(mdp, policy.mdp, np.append(policy.mdp.choice_action, -1)[row], needed) for row in rows]
     if isinstance(policy, Solution):
         return _of_solution(mdp, policy, needed)
     if callable(policy):
@@ -58,13 +65,17 @@ def _schedule(mdp: MDP, policy: Any, needed: Mask) -> list[Reals]:
 
 
 def _of_solution(mdp: MDP, solution: Solution, needed: Mask) -> list[Reals]:
-    """It may be the solution of another model, so states and actions go by name."""
-    other, names = solution.mdp, np.array([*solution.mdp.actions, None], object)
-    by_step = mdp.horizon and mdp.horizon == other.horizon
-    choices = [policy for *_, policy in solution.steps()] if by_step else [solution.policy]
+    by_step = mdp.horizon and mdp.horizon == solution.mdp.horizon
+    actions = [policy for *_, policy in solution.steps()] if by_step else [solution.policy]
+    return [_by_name(mdp, solution.mdp, row, needed) for row in actions]
+
+
+def _by_name(mdp: MDP, other: MDP, actions: Indices, needed: Mask) -> Reals:
+    """A policy may come from another model, and then its states and actions go by name."""
     if other is mdp:
-        return [policies.of_array(mdp, policy, needed) for policy in choices]
-    return [policies.of_mapping(mdp, dict(zip(other.states, names[policy], strict=True)), needed) for policy in choices]
+        return policies.of_array(mdp, actions, needed)
+    names = np.array([*other.actions, None], object)
+    return policies.of_mapping(mdp, dict(zip(other.states, names[actions], strict=True)), needed)
 
 
 def _in_model_numbers(mdp: MDP, weights: Reals) -> Reals:

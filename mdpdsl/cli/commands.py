@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mdpdsl import __version__
+from mdpdsl.cli import episodes
 from mdpdsl.cli.options import Listing, Model, output_option, protect, reports_values, takes_model
 from mdpdsl.cli.terminal import as_record, failing_cleanly, showing_progress, tell, tidy_on_interrupt
 from mdpdsl.text import printable
@@ -19,13 +20,17 @@ if TYPE_CHECKING:
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__)
 def main() -> None:
-    """Check, solve and draw Markov decision processes.
+    """Check, solve, draw and learn Markov decision processes.
 
     \b
     To begin:
       mdpdsl example gridworld_4x3 > world.mdp
       mdpdsl solve world.mdp
     """
+
+
+for command in (episodes.simulate, episodes.learn, episodes.play):
+    main.add_command(command)
 
 
 def _report_size(mdp: "MDP", as_json: bool, subject: str, **more: object) -> None:
@@ -143,4 +148,4 @@ def example(name: str | None) -> None:
             return
         for known in library.examples():
             titles = [line.split('"')[1] for line in library.example(known).splitlines() if line.startswith('title "')]
-            print(f"{known:20}{''.join(titles)}")
+            print(f"{known:28}{''.join(titles)}")

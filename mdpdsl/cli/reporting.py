@@ -13,6 +13,7 @@ from mdpdsl.cli.options import Listing
 from mdpdsl.cli.tables import has_map, maps, shown, table
 from mdpdsl.cli.terminal import FAULT, note, showing_progress, tidy_on_interrupt
 from mdpdsl.diagnostics import CallError
+from mdpdsl.formats.tables import as_text, check_table_name, write_table
 from mdpdsl.model.mdp import MDP
 from mdpdsl.solvers.solution import Solution, StateResult
 from mdpdsl.text import count, number, printable
@@ -29,6 +30,10 @@ def plain(value: Any) -> Any:
     return None if math.isnan(value) else str(float(value))
 
 
+def heading(mdp: MDP) -> str:
+    return "\n".join(map(printable, filter(None, [mdp.title, mdp.size(), str(mdp.objective)])))
+
+
 class Report:
     """It is made before solving, so that a wrong call is refused before the work is done."""
 
@@ -43,11 +48,8 @@ class Report:
             )
         if listing.all_steps and mdp.horizon is None:
             raise CallError.of("`--all-steps` needs a model with a horizon")
-        if listing.output and listing.output.suffix.lower() not in (".csv", ".tsv"):
-            raise CallError.of(
-                f"cannot write results as `{listing.output.name}`",
-                help="the name must end in `.csv` or `.tsv`; for JSON, use `--json > FILE`",
-            )
+        if listing.output:
+            check_table_name(listing.output)
         named = [mdp.states.index(name) for name in listing.states]
         self.wanted = np.array(named, np.int32) if named else np.arange(mdp.n_states, dtype=np.int32)
         is_short = mdp.n_states <= MOST_LISTED or has_map(mdp)
@@ -187,8 +189,6 @@ class Report:
                 yield (left, *row)
 
     def _write(self, solution: Solution) -> None:
-        from mdpdsl.formats.tables import as_text, write_table
-
         assert self.listing.output
         columns = ({} if solution.bias is None else {"bias": solution.bias}) | self.columns()
         header = ["state", "action", "value", "low", "high", "best", *columns]
@@ -216,7 +216,7 @@ class Report:
 
     def _print_text(self, solution: Solution) -> None:
         mdp, listing = self.mdp, self.listing
-        print(*filter(None, [printable(mdp.title), mdp.size(), printable(str(mdp.objective))]), "", sep="\n")
+        print(heading(mdp), end="\n\n")
         if len(self.printed):
             print(self._states_text(solution), end="\n\n")
         low, high = solution.start_bounds

@@ -5,7 +5,6 @@ from mdpdsl.compiler.limits import Limits
 from mdpdsl.machine.code import Buffer, Code, Procedure, Var, both, choose, either, op, require, seq, when
 from mdpdsl.machine.engine import Pause
 from mdpdsl.machine.operators import REAL, is_exact
-from mdpdsl.model.outcomes import CANCELLED
 from mdpdsl.model.states import Packing
 
 _ENDLESS = "is a variable meant to stop somewhere? "
@@ -43,6 +42,7 @@ class Recorder:
             Var(REAL),
         )
         self._mean, self._magnitude, self._least, self._most = (Var(REAL) for _ in range(4))
+        self.cancelled = Var(REAL)  # how small a mean must be, beside its terms, to count as 0
         self.open_choice = Procedure(self._open_choice())
         self.close_choice = Procedure(self._close_choice())
         self._record = Procedure(self._record_outcome())
@@ -97,7 +97,7 @@ class Recorder:
     def _close_choice(self) -> Code:
         mean: Code = self._mean
         if not is_exact():
-            mean = choose(op("abs", mean) <= self._magnitude * CANCELLED, 0, mean)
+            mean = choose(op("abs", mean) <= self._magnitude * self.cancelled, 0, mean)
         varies = self._least < self._most
         return seq(
             when(varies, self.rewards_vary.put(0, 1)),

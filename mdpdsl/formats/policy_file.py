@@ -3,11 +3,14 @@
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from mdpdsl.diagnostics import Diagnostic, Span, SpecError
-from mdpdsl.formats.tables import from_text, read_table
+from mdpdsl.files import StrPath
+from mdpdsl.formats.tables import as_text, from_text, read_table, write_table
 from mdpdsl.model.mdp import MDP
-from mdpdsl.model.rows import Mask, Reals
-from mdpdsl.solvers.policies import PolicyBuilder
+from mdpdsl.model.rows import Mask, Reals, where
+from mdpdsl.solvers.policies import Plan, PolicyBuilder
 
 _MOST_ERRORS = 50
 
@@ -40,3 +43,15 @@ def read_policy(path: Path, mdp: MDP, needed: Mask) -> list[Reals]:
     if missing := next((left for left in range(1, mdp.horizon + 1) if left not in builders), None):
         raise SpecError.of(f"the policy has no rows with `steps_left` {missing}", top)
     return [builders[left].weights(top) for left in range(1, mdp.horizon + 1)]
+
+
+def write_policy(path: StrPath, plan: Plan) -> None:
+    mdp, schedule = plan.mdp, plan.choices()
+    states = where(~mdp.terminal)
+    names, actions = list(map(as_text, mdp.states.names(states))), np.array(list(map(as_text, mdp.actions)), object)
+    rows = (
+        (name, action, left)[: 2 + (len(schedule) > 1)]
+        for left, choices in enumerate(schedule, 1)
+        for name, action in zip(names, actions[mdp.choice_action[choices[states]]], strict=True)
+    )
+    write_table(path, ["state", "action", "steps_left"][: 2 + (len(schedule) > 1)], rows)

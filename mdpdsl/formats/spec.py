@@ -25,7 +25,8 @@ def read_text(path: Path) -> str:
     if path.stat().st_size > MOST_BYTES:
         raise SpecError.of(f"{path} is larger than {MOST_BYTES // 10**6} MB", help="describe the model with variables")
     try:
-        return path.read_bytes().decode("utf-8")
+        # Text has no NUL, but UTF-16 is full of them.
+        return path.read_bytes().replace(b"\0", b"\xff").decode("utf-8")
     except UnicodeDecodeError as error:
         place = len(error.object[: error.start].decode("utf-8"))
         span = Span(Source(str(path), error.object[: error.start + 200].decode("utf-8", "replace")), place, place + 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mdpdsl.diagnostics import Diagnostic, Source, Span, SpecError
+from mdpdsl.diagnostics import CallError, Diagnostic, Source, Span, SpecError
 from mdpdsl.files import StrPath, written_whole
 from mdpdsl.formats.spec import read_text
 from mdpdsl.text import listed
@@ -22,6 +22,12 @@ def as_text(name: str) -> str:
 
 def from_text(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def check_table_name(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        hint = "the name must end in `.csv` or `.tsv`; for JSON, use `--json > FILE`"
+        raise CallError.of(f"cannot write a table as `{path.name}`", help=hint)
 
 
 def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -65,6 +65,8 @@ class ActionChecker:
                 steps.append(partial(self._reward if node.kind == "reward" else self._edge, node, self._scope))
         each_of(lambda step: step(), steps)
         name = spelled(block.name) if block.name else "next"
+        if not self._edges and block.header.kind == "state":
+            raise SpecError.of("this belongs to no action", block.lines[0].span, "put it below an `action` line")
         if not self._edges:
             raise SpecError.of(f"the action `{name}` has no edges", block.header.span, "add one, such as `-> stay`")
         edges_with_rewards = tuple(map(self._with_rewards, with_remainder(self._edges)))

@@ -30,6 +30,7 @@ from mdpdsl.text import number
 
 SLACK = 1e-9  # how far a value may miss a whole number, a point of a domain or a sum of 1
 _LARGEST_REAL = 1.7976931348623157e308
+_CANCELLED = 2.0**-51
 _RATIO_BITS = 400
 
 
@@ -74,7 +75,7 @@ def as_real(value: Expr) -> Code:
 
 def finite(value: Expr, role: str) -> Expr:
     """A number that the model will hold, as a real."""
-    code = as_real(as_written(numeric(value, role)))
+    code = as_real(_tidied(numeric(value, role)))
     if value.type is REAL:
         code = _finite(code, Fault(value.span, f"{role} is not a finite number"))
     return value._replace(type=REAL, code=code)
@@ -114,7 +115,23 @@ def binary(sign: str, left: Expr, right: Expr, span: Span) -> Expr:
     build = _REAL_RULES[sign] if type is REAL else _WHOLE_RULES[sign]
     code = using_all([of_kind(type.kind, operand) for operand in operands], lambda a, b: build(a, b, span))
     exact = _ratio(sign, left.exact, right.exact) if isinstance(code, Const) else None
-    return Expr(type, code, span, reads_of(left, right), exact)
+    result = Expr(type, code, span, reads_of(left, right), exact)
+    if type is not REAL or exact or is_exact() or sign not in ("+", "-", "*", "/"):
+        return result
+
+    def tidy(a: Code, b: Code) -> Code:
+        noise = (op("abs", a) + op("abs", b)) * _CANCELLED
+        return (
+            using(build(a, b, span), lambda x: choose(op("abs", x) < noise, 0, x))
+            if sign in "+-"
+            else build(a, b, span)
+        )
+
+    return result._replace(tidied=(code, using_all([as_real(_tidied(left)), as_real(_tidied(right))], tidy)))
+
+
+def _tidied(value: Expr) -> Expr:
+    return value._replace(code=value.tidied[1]) if value.tidied and value.tidied[0] is value.code else as_written(value)
 
 
 def _fits(sign: str, a: int, b: int) -> bool:

@@ -63,6 +63,11 @@ class Declarations:
             )
             raise SpecError.of(f"`{text}` is defined twice", name.span, hint)
         self._places[text] = name.span
+        if text in ("discount", "horizon") and text not in self.outline.single and node.kind != "var":
+            hint = f"add the line `{text} {text}`"
+            self._found.append(
+                Diagnostic(f"this only names a number, and does not set the {text}", node.span, hint, "warning")
+            )
         if node.kind == "var":
             variable = Definition(name, partial(check_variable, node, self.scope, self.expressions))
             self._names[text] = self.variables[text] = variable

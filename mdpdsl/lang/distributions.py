@@ -51,6 +51,7 @@ class _Law(NamedTuple):
     each: Callable[[Visit], Code]
     reads: Reads
     may_be_empty: bool = False
+    is_cut: bool = False
 
 
 def check_draw(node: Node, scope: Scope, expressions: Expressions) -> Draw:
@@ -71,7 +72,7 @@ def check_draw(node: Node, scope: Scope, expressions: Expressions) -> Draw:
         return seq(drawn.set(0), law.each(visit), when(~drawn, weight.set(1), run) if law.may_be_empty else seq())
 
     value = seq(require(drawn, missing), place) if law.may_be_empty else place
-    return Draw(symbol, Expr(law.type, value, name.span, frozenset([symbol])), each, law.reads)
+    return Draw(symbol, Expr(law.type, value, name.span, frozenset([symbol])), each, law.reads, law.is_cut)
 
 
 class _Distributions:
@@ -113,7 +114,7 @@ class _Distributions:
     def law(self) -> _Law:
         law: _Law = getattr(self, f"_{self._name}")()
         if self._cap is None:
-            return law
+            return law._replace(is_cut=self._name in ("poisson", "geometric"))
         type, cap = common(law.type, numeric(self._cap, "`max`").type), self._cap.code
         if type is None:
             raise SpecError.of(f"`max` needs numbers, but each value here is {law.type}", self._cap.span)

@@ -35,6 +35,7 @@ from mdpdsl.text import count, did_you_mean
 _SMALL = 60  # nodes: a `let` up to this size is copied to where it is used, and a larger one is called
 _MISPLACED = {
     "otherwise": "`otherwise` stands alone, in the place of an edge's probability",
+    "else": "the probability that is left over is `otherwise`",
     "end": "`end` stands alone, after an arrow",
     "stay": "`stay` stands alone, after an arrow",
     "cell": "`cell(x, y)` needs a `grid`",

@@ -36,7 +36,8 @@ def read_map(header: Node, rows: list[Node]) -> Layout:
         texts = [text[:-1].rstrip() for text in texts]
     if not any(texts):
         raise SpecError.of("this grid has no cells", header.span, "write each row below it, as `| S . . +1`")
-    spaced = any(len(text.split()) > 1 for text in texts)
+    is_column = all(len(text) == 1 or (text[:1] in "+-" and _NUMBER.fullmatch(text)) for text in texts)
+    spaced = is_column or any(len(text.split()) > 1 for text in texts)
     cells = [text.split() if spaced else list(text) for text in texts]
     numbers = {WALL: 0}
     for row, symbols in zip(rows, cells, strict=True):
@@ -63,7 +64,7 @@ def _check_symbol(symbol: str, spaced: bool, row: Span) -> None:
     if not spaced and symbol.isdigit():
         hint = "put spaces between the cells, or use a letter and `cell G : 1 -> end`"
         raise SpecError.of("a map without spaces cannot hold digits", span, hint)
-    if re.fullmatch(r"[-+]?[.,]?[0-9][-+0-9.,/%e]*", symbol) and not _NUMBER.fullmatch(symbol):
+    if re.fullmatch(r"[-+]?[.,]?[0-9][-+0-9.,/%e_]*", symbol) and not _NUMBER.fullmatch(symbol):
         raise SpecError.of(f"`{symbol}` is not a plain number", span, "write a reward as `0.5`, with a point")
 
 

@@ -23,6 +23,8 @@ class Expr(NamedTuple):
     span: Span
     reads: Reads = frozenset()
     exact: tuple[int, int] | None = None  # a constant as the ratio that was written, before any rounding
+    # `code`, and a form of it in which a sum that cancels to within rounding is 0
+    tidied: tuple[Code, Code] | None = None
 
 
 class Series(NamedTuple):
@@ -74,6 +76,7 @@ class Draw(NamedTuple):
     value: Expr
     each: Callable[[Callable[[Code], Code]], Code]
     reads: Reads
+    is_cut: bool  # whether an endless tail was piled up, which moves the mean a little
 
 
 class Action(NamedTuple):

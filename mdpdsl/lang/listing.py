@@ -188,7 +188,7 @@ class ListingChecker:
             return None
         if None in chances:
             # A small remainder needs the care of the general way.
-            rest = 1 - sum(filter(None, chances))
+            rest = real(1) - sum(filter(None, chances))
             chances[chances.index(None)] = rest if rest > 0.01 else None
         if not all(chance is not None and chance > probabilities.ROUNDING for chance in chances):
             return None
@@ -234,7 +234,8 @@ class ListingChecker:
         if node.kind == "start_edges":
             weighted = self._declarations.start_weights(node)
         else:
-            weighted = [(name, real(1) / len(node.args)) for name in node.args]
+            states = list(dict.fromkeys(each_of(self._target, node.args)))
+            return dict.fromkeys(states, real(1) / len(states))
         starts: dict[int, Any] = {}
         for state, (_, weight) in zip(each_of(self._target, [name for name, _ in weighted]), weighted, strict=True):
             starts[state] = starts.get(state, 0) + weight

@@ -6,11 +6,11 @@ from mdpdsl.diagnostics import Diagnostic, SpecError
 from mdpdsl.lang.actions import ActionChecker, only_present
 from mdpdsl.lang.arithmetic import constant, finite, reads_of
 from mdpdsl.lang.declarations import Declarations
-from mdpdsl.lang.ir import Action, Assignment, Expr, Rules, Start, Terminal
+from mdpdsl.lang.ir import Action, Assignment, Expr, Rules, Start, StateVariable, Terminal
 from mdpdsl.lang.outline import Block
 from mdpdsl.lang.scope import Scope, collecting, each_of
-from mdpdsl.lang.syntax import Node
-from mdpdsl.lang.types import BOOL
+from mdpdsl.lang.syntax import Node, unquoted
+from mdpdsl.lang.types import BOOL, LABEL
 from mdpdsl.lang.variables import check_assignment, position_of
 from mdpdsl.machine.code import Code, both
 from mdpdsl.machine.operators import real
@@ -65,15 +65,21 @@ class RulesChecker:
             places=grid.open_places() if grid else None,
             runtime=self._expressions.runtime,
         )
-        self._warn_of_symbols()
+        self._warn_of_symbols(variables)
         return rules
 
-    def _warn_of_symbols(self) -> None:
-        for sides in self._expressions.compared if self._grid else ():
-            for call, other in (sides, sides[::-1]):
-                if self._grid and call.kind == "call" and call.args[0].text == "cell":
-                    for token in other.walk():
-                        self._found += self._grid.unknown_symbol(token) if token.kind == "STRING" else []
+    def _warn_of_symbols(self, variables: list[StateVariable]) -> None:
+        """Quoted text is never checked as a name is, so look at what it is compared with."""
+        labels = {variable.domain.name: variable.domain for variable in variables if variable.item is LABEL}
+        for sides in self._expressions.compared:
+            for subject, other in (sides, sides[::-1]):
+                name = next((node.text for node in subject.walk() if node.kind == "NAME"), "")
+                for token in (node for node in other.walk() if node.kind == "STRING"):
+                    if self._grid and subject.kind == "call" and name == "cell":
+                        self._found += self._grid.unknown_symbol(token)
+                    elif name in labels and unquoted(token) not in labels[name].values:
+                        hint = did_you_mean(unquoted(token), labels[name].values)
+                        self._found.append(Diagnostic(f"`{name}` is never {token.text}", token.span, hint, "warning"))
 
     def _of_state(self, node: Node, role: str | None = None) -> Expr:
         """A condition on the state, or with a role a number."""

@@ -71,6 +71,8 @@ _SLIPS = [
 
 def explain(line: Span, offset: int, expected: set[str]) -> Diagnostic:
     before, rest = line.text[:offset], line.text[offset:]
+    if re.match(r"(?i)cell\s+#", line.source.text[line.start : line.end + 10]):
+        return Diagnostic("`#` begins a comment here, and a wall is never entered", line)
 
     def marked(start: int, length: int) -> Span:
         return Span(line.source, line.start + start, line.start + start + length)

@@ -1,7 +1,7 @@
 """The compiled model."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from mdpdsl.diagnostics import Diagnostic, SpecError
 from mdpdsl.model.layout import Layout
 from mdpdsl.model.objective import Objective
-from mdpdsl.model.outcomes import Outcomes
+from mdpdsl.model.outcomes import Outcomes, joined
 from mdpdsl.model.rows import Indices, Mask, Reals, Rows, offsets, run_members, run_numbers, where
 from mdpdsl.model.states import States
 from mdpdsl.text import count
@@ -18,6 +18,7 @@ from mdpdsl.text import count
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_OUTCOMES_AT_ONCE = 20_000_000
 MOST_DENSE_BYTES = 2 * 1024**3
 
 
@@ -76,6 +77,9 @@ class MDP:
     def terminal(self) -> Mask:
         return np.asarray(np.diff(self.rows.first_choice) == 0)
 
+    def with_horizon(self, steps: int) -> "MDP":
+        return replace(self, objective=self.objective._replace(horizon=steps))
+
     def choices(self, state: int) -> range:
         return range(self.rows.first_choice[state], self.rows.first_choice[state + 1])
 
@@ -85,7 +89,8 @@ class MDP:
     def outcomes(self, states: Indices) -> Outcomes:
         """For each choice of these states in turn, its edges, kept apart where their rewards differ."""
         if self.outcome_source:
-            return self.outcome_source(states).merged(keep_rewards_apart=True)
+            batches = np.array_split(states, 1 + self.most_outcomes * len(states) // self.n_states // _OUTCOMES_AT_ONCE)
+            return joined([self.outcome_source(batch).merged(keep_rewards_apart=True) for batch in batches])
         choices, _ = run_members(self.rows.first_choice, states)
         edges, first = run_members(self.rows.first_edge, choices)
         reward = np.repeat(self.reward[choices], np.diff(first))

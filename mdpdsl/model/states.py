@@ -53,6 +53,9 @@ class Slot(NamedTuple):
     stride: int
     n_values: int
 
+    def positions(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        return keys[:, self.word] // self.stride % self.n_values
+
 
 class Packing:
     """Where each variable sits in a state's key. Keys sort as states do: by the first variable, then the next."""
@@ -153,7 +156,7 @@ class VariableStates(States):
         columns = []
         for variable, slots in zip(self.variables, self.packing.slots, strict=True):
             for slot in slots:
-                used, which = np.unique(keys[:, slot.word] // slot.stride % slot.n_values, return_inverse=True)
+                used, which = np.unique(slot.positions(keys), return_inverse=True)
                 columns.append(np.array([spell(variable.values[i]) for i in used.tolist()], object)[which].tolist())
         template = self._template()
         names = [template % values for values in zip(*columns, strict=True)] if columns else ["start"] * len(keys)

@@ -52,7 +52,7 @@ class Kernel(Generic[P, R]):
                 return self._native(*args)
         started = time.perf_counter()
         plain: Callable[..., R] = self.function
-        result = plain(*map(_as_plain, args))
+        result = plain(*map(as_plain, args))
         spent = time.perf_counter() - started
         self._spent += spent
         Kernel.plain_seconds += spent
@@ -68,10 +68,10 @@ def leaves(args: tuple[Any, ...]) -> list[Any]:
     return [leaf for arg in args for leaf in (leaves(arg) if isinstance(arg, tuple) else [arg])]
 
 
-def _as_plain(arg: Any) -> Any:
+def as_plain(arg: Any) -> Any:
     """A memoryview yields Python's own numbers, which are faster than NumPy's and never wrap around."""
     if isinstance(arg, tuple):
-        return type(arg)(*map(_as_plain, arg))
+        return type(arg)(*map(as_plain, arg))
     if isinstance(arg, np.ndarray):
         return arg if arg.dtype == object else arg.data
     return arg.item() if isinstance(arg, np.generic) else arg

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
+_WORKER = "mdpdsl-worker"
 _WORK_PER_PART = 200_000
 _MOST_PARTS = 8
 
@@ -21,7 +22,7 @@ def _pool(process: int) -> "ThreadPoolExecutor":
     """One for each process, because a forked child inherits no threads."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_PARTS), thread_name_prefix="mdpdsl")
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_PARTS), thread_name_prefix=_WORKER)
 
 
 def interruptible(call: Callable[[], R], keep: object = None) -> R:
@@ -40,6 +41,7 @@ def parts(n: int, work: int) -> list[tuple[int, int]]:
 
 
 def each_part(call: Callable[[int, int], R], ranges: list[tuple[int, int]]) -> list[R]:
-    if len(ranges) == 1:
-        return [call(*ranges[0])]
+    # A worker that waited for other workers could wait for ever.
+    if len(ranges) == 1 or threading.current_thread().name.startswith(_WORKER):
+        return [call(*part) for part in ranges]
     return list(_pool(os.getpid()).map(call, *zip(*ranges, strict=True)))

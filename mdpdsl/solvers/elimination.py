@@ -44,7 +44,9 @@ def eliminate(chain: Chain, budget: int, most: int, order: Indices | None = None
         rows = np.zeros(n + 1, np.int32), np.empty(fill, np.int32), np.empty(fill, dtype)
         reduced = Chain(*rows, np.empty(n, dtype), np.empty(n, dtype))
         scratch = _Scratch(np.empty(n, dtype), *np.zeros((3, n), np.int32))
-        steps = _eliminate.costing(budget)(chain, n, order, position, reduced, fill, budget, scratch, values, least_pivot)
+        steps = _eliminate.costing(budget)(
+            chain, n, order, position, reduced, fill, budget, scratch, values, least_pivot
+        )
         if steps != TOO_COSTLY or budget == most:
             return values, steps
         budget *= 8

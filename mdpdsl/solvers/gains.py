@@ -4,6 +4,7 @@ For any h, the gain lies between the least residual of a policy's choices and th
 The work is in finding an h that brings those together.
 """
 
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -187,12 +188,15 @@ class _Search:
         self._measure()
 
     def _policy_iteration(self) -> None:
-        idle = 0
+        idle, tried = 0, set()
         for round_ in range(_MOST_ROUNDS + self._problem.n):
-            if self._excess() <= 1 or idle == 3 or not self._evaluate():
+            if self._excess() <= 1 or idle == 4 or not self._evaluate():
                 return
             self._measure()
-            idle = 0 if self._switched.any() else idle + 1
+            # Rounding can bring a policy back, which a true gain never does.
+            fingerprint = zlib.crc32(self._policy.data)
+            idle += fingerprint in tried
+            tried.add(fingerprint)
             progress.report(f"round {round_ + 1:,}")
 
     def _references(self) -> Indices:

@@ -30,10 +30,8 @@ class GameSolver:
 
     def _opening(self) -> Indices:
         """Strategies from value iteration, which are often right already."""
-        problem, graph = self._problem, self._graph
+        problem, graph = self._problem.in_floats(), self._graph
         first = graph.first_of(graph.everything())
-        if not problem.is_float:
-            return first
         inner = ordered(problem, graph, graph.everything(), problem.worth)
         estimate = bellman.Estimate(
             inner.problem.worth.copy(),

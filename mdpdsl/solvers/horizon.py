@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from mdpdsl import progress
+from mdpdsl.diagnostics import SpecError
 from mdpdsl.model.rows import Mask, Reals
 from mdpdsl.solvers.backup import Stage, backed_up
 from mdpdsl.solvers.precision import with_more_digits
 from mdpdsl.solvers.problem import Answer, Demand, Problem
 
 _WORK_BETWEEN_REPORTS = 50_000_000
+_LONGEST, _WORK_TO_SETTLE = 1_000_000_000, 1_000_000_000
 _MOST_WORK_WITH_MORE_DIGITS = 3_000_000
 
 
@@ -32,6 +34,12 @@ class Induction:
             progress.report(f"step {done:,} of {steps:,}")
             if np.array_equal(before.values, stage.values) and np.array_equal(before.error, stage.error):
                 break
+            if steps > _LONGEST and done * (self._problem.rows.n_edges + 10) > _WORK_TO_SETTLE:
+                hint = "ask for the `average` reward, or use a discount"
+                raise SpecError.of(
+                    f"the values do not settle, and a horizon beyond {_LONGEST:,} is too long to step through",
+                    help=hint,
+                )
         return stage
 
     def next(self, stage: Stage) -> Stage:

@@ -38,7 +38,7 @@ def look_ahead(mdp: MDP, ahead: Answer, states: Indices, bias: Reals | None) -> 
 
     sign = objective.sign * (1 if mdp.opponent is None else np.where(mdp.opponent[states], -1, 1)[owner])
     reward, values = mdp.reward[choices] * (objective.measure == "total"), ahead.values[target]
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         q, error = reward + mean(values), mean(ahead.error[target])
         if not is_exact:
             error = np.where(np.isfinite(q), error + TIE / 2 * (np.abs(reward) + mean(np.abs(values))), 0)

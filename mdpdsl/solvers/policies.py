@@ -5,13 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from mdpdsl.diagnostics import Diagnostic, Span, SpecError
+from mdpdsl.diagnostics import CallError, Diagnostic, Span, SpecError
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.rows import Indices, Mask, Reals, run_sums, where
 from mdpdsl.text import count, did_you_mean, listed, number
 
 _SLACK = 1e-6  # tables are typed and rounded by hand
 _INDEXED_FROM = 50  # lookups by name, after which it pays to spell every state
+
+
+class Plan:
+    """A choice for each state: for every step alike, or for 1 step left, 2, and so on."""
+
+    def __init__(self, mdp: MDP, schedule: list[Indices]) -> None:
+        self.mdp, self.schedule = mdp, schedule
+
+    def choices(self) -> list[Indices]:
+        if not self.schedule:
+            raise CallError.of("prediction learns values, and no policy")
+        return self.schedule
 
 
 class PolicyBuilder:

@@ -28,9 +28,9 @@ class Posed:
             reward, worth = np.zeros_like(reward), mdp.goal.astype(int).astype(reward.dtype) * one
         problem = Problem(
             mdp.rows,
-            reward,
+            reward * one if is_exact else reward,
             np.zeros(len(reward), reward.dtype),
-            worth,
+            worth * one,
             objective.discount * one,
             1 - objective.discount if is_exact else _complement(objective.discount),
             0 * one if is_exact else EPSILON,
@@ -69,8 +69,6 @@ class Posed:
             what, unfit = "a game", {methods.LINEAR_PROGRAMMING}
         elif objective.measure == "average":
             what, unfit = "an average", {methods.MODIFIED_POLICY_ITERATION}
-        if not self.problem.is_float and name not in (*unfit, methods.AUTO):
-            what, unfit = "exact fractions", {*methods.METHODS} - {methods.AUTO}
         if name in unfit:
             fitting = [other for other in methods.METHODS if other not in unfit]
             raise CallError.of(f"the method `{name}` does not fit {what}", help=f"use {listed(fitting, 'or')}")

@@ -1,5 +1,6 @@
 """The plain form that every objective is reduced to, and what a solver returns for it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -47,7 +48,12 @@ class Problem(NamedTuple):
         return type(self.epsilon)(value)
 
     def zeros(self, length: int) -> Reals:
-        return np.zeros(length, self.reward.dtype)
+        return np.zeros(length) if self.is_float else np.full(length, self.number(0), object)
+
+    def in_floats(self) -> "Problem":
+        rows = self.rows._replace(probability=np.asarray(self.rows.probability, float))
+        reward, doubt, worth = (np.asarray(column, float) for column in (self.reward, self.doubt, self.worth))
+        return Problem(rows, reward, doubt, worth, float(self.discount), float(self.leak), EPSILON)
 
     def negated(self) -> "Problem":
         return self._replace(reward=-self.reward, worth=-self.worth)
@@ -98,8 +104,9 @@ class Answer(NamedTuple):
     def excess(self, tolerance: float, floor: Any) -> float:
         """How many times too wide the worst bound is."""
         wide = self.error > NEGLIGIBLE
-        with np.errstate(over="ignore"):
-            return float(np.max(self.error[wide] / np.maximum(np.abs(self.values[wide]), floor), initial=0)) / tolerance
+        with np.errstate(over="ignore", invalid="ignore"):
+            worst = float(np.max(self.error[wide] / np.maximum(np.abs(self.values[wide]), floor), initial=0))
+        return math.inf if math.isnan(worst) else worst / tolerance
 
     def through(self, states: Indices | slice, choices: Indices) -> "Answer":
         """The answer for an outer problem, whose state i is `states[i]` here, and whose `choices[c]` is c."""

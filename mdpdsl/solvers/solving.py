@@ -9,7 +9,7 @@ from mdpdsl.diagnostics import CallError, SpecError
 from mdpdsl.model.mdp import MDP
 from mdpdsl.solvers.findings import no_total_error, start_estimate
 from mdpdsl.solvers.horizon import Induction
-from mdpdsl.solvers.methods import AUTO, Method
+from mdpdsl.solvers.methods import AUTO, POLICY_ITERATION, Method
 from mdpdsl.solvers.posing import Posed
 from mdpdsl.solvers.problem import Answer, Demand, OutOfReach, Solver
 from mdpdsl.solvers.solution import Solution
@@ -41,6 +41,8 @@ def answered(
     too_large = SpecError.of("this model is too large to solve in fractions", help="solve without `--exact`")
     if not posed.problem.is_float and mdp.n_edges > MOST_EXACT_EDGES:
         raise too_large
+    if not posed.problem.is_float and mdp.horizon is None and method.name != POLICY_ITERATION:
+        method.hand_over("does not arrive at exact fractions")
     demand = Demand(tolerance, posed.problem.floor())
     with progress.task("solving"), np.errstate(over="ignore", invalid="ignore"):
         try:
@@ -51,6 +53,9 @@ def answered(
         except OutOfReach:
             raise too_large from None
     if np.any((answer.values != answer.values) | ((np.abs(answer.values) == math.inf) & (answer.error != 0))):
+        if posed.is_game and np.all(answer.values == answer.values):
+            hint = "games are sure to be solved if they have a discount or a horizon, or always end"
+            raise SpecError.of("this game's value could not be found, since play can go on for ever", help=hint)
         raise SpecError.of(
             "the values are too large for floating point", help="they pass 1e308; scale the rewards down"
         )

@@ -56,13 +56,15 @@ class TransientSolver:
             answer = self._judged(iteration, demand)
         excess = answer.excess(demand.tolerance, demand.floor)
         before = math.inf if self._best is None else self._best.excess(demand.tolerance, demand.floor)
-        if excess < before or (excess == before and self._base is None):
+        if self._best is None or excess < before or (excess == before and self._base is None):
             self._best = answer
         if excess <= 1:
             return
         if converged and iteration.change > 0 and self._enough > 1e-40:
             self._enough = iteration.change / (2 * min(excess, 1e4))
-        elif self._base is None and (self._bounded_as_chain(demand) or (demand.insist and not is_named and iteration.turn_direct())):
+        elif self._base is None and (
+            self._bounded_as_chain(demand) or (demand.insist and not is_named and iteration.turn_direct())
+        ):
             return
         elif self._merges and demand.insist and self._bounded_by_merging(answer, demand):
             return

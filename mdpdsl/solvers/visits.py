@@ -19,7 +19,7 @@ _MOST_WORK = 50_000_000_000
 def visits_within(steps: Iterable[Problem], start: Reals) -> Reals:
     """Over the chains of a horizon's steps, in the order of time. An end counts once, on arrival."""
     here, total = start.astype(float), np.zeros(len(start))
-    for chain in map(_in_floats, steps):
+    for chain in map(Problem.in_floats, steps):
         rows, total = chain.rows, total + here
         flow = rows.probability * here[rows.owners()[run_numbers(rows.first_edge)]]
         here = chain.discount * np.bincount(rows.target, flow, chain.n)
@@ -29,7 +29,7 @@ def visits_within(steps: Iterable[Problem], start: Reals) -> Reals:
 
 def visits_ever(problem: Problem, start: Reals) -> Reals:
     """Infinite in a recurrent state that is reached, and NaN where floats cannot balance the flows."""
-    problem, start = _in_floats(problem), start.astype(float)
+    problem, start = problem.in_floats(), start.astype(float)
     graph = Graph(problem.rows)
     recurrent = np.zeros(problem.n, bool) if problem.leak else graph.end_components(graph.everything()).number >= 0
     chain = chain_of(problem, np.where(recurrent, -1, graph.first_of(graph.everything())).astype(np.int32))
@@ -40,12 +40,6 @@ def visits_ever(problem: Problem, start: Reals) -> Reals:
     moving[graph.owner] = problem.leak + problem.discount * run_sums(rows.probability * leaves, rows.first_edge)
     endless = np.where(distances(rows, start > 0) >= 0, math.inf, 0)
     return np.where(recurrent, endless, entries / np.where(recurrent, 1, moving))
-
-
-def _in_floats(problem: Problem) -> Problem:
-    rows = problem.rows._replace(probability=problem.rows.probability.astype(float))
-    nothing = np.zeros(rows.n_choices)
-    return Problem(rows, nothing, nothing, np.zeros(problem.n), float(problem.discount), float(problem.leak), EPSILON)
 
 
 def _eliminated(chain: Chain, start: Reals) -> Reals:

@@ -153,7 +153,7 @@ def test_a_closed_pipe_is_quiet():
 def test_long_work_shows_progress_on_a_terminal_and_ctrl_c_stops_it():
     screen, terminal = os.openpty()
     process = subprocess.Popen(
-        [*COMMAND, "solve", str(ROBOT), "--discount", "1", "--horizon", "10**12"], stderr=terminal
+        [*COMMAND, "solve", str(ROBOT), "--discount", "1", "--horizon", "10**9"], stderr=terminal
     )
     os.close(terminal)
     try:

@@ -321,3 +321,22 @@ def test_a_let_with_parameters_inside_an_action(header):
 
 def test_another_objective_takes_the_place_of_the_discount_too():
     assert mdpdsl.loads("discount 0.5\nstate a\n1 : 1 -> a", objective="maximize average reward").discount == 1
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "1 : 0.1 * x - 0.3 -> stay",
+        "let net = 0.1 * x - 0.3\n 1 : 2 * net -> stay",
+        "reward -0.3\n 1 : 0.1 * x -> stay",
+        "draw d ~ poisson(x)\n 1 : d - 3 -> stay",
+        "draw d ~ geometric(1 / (x + 1))\n 1 : d - 3 -> stay",
+    ],
+)
+def test_a_reward_that_is_only_rounding_is_none(lines, backend):
+    assert mdpdsl.solve(mdpdsl.loads(f"var x in 3..3\naction a\n {lines}")).start_value == 0
+
+
+def test_a_state_named_twice_at_the_start_counts_once_and_a_map_may_be_one_column():
+    assert starts(mdpdsl.loads("start a, a, b\nstate a\n1 : 1 -> b\nterminal b")) == {"a": 0.5, "b": 0.5}
+    assert mdpdsl.solve(mdpdsl.loads("grid\n| S\n| .\n| +5\nmove")).start_value == 5

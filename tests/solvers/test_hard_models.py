@@ -1,6 +1,8 @@
 """Small models that break common solvers. `hard/expected.json` has their exact answers."""
 
 import json
+import math
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -72,3 +74,40 @@ def test_an_escape_that_floats_cannot_see(n):
     solution = mdpdsl.solve(mdpdsl.load(FOLDER / "haddad.mdp", {"n": n}))
     assert solution.certified
     assert solution.start_bounds[0] <= 0.7 <= solution.start_bounds[1]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(
+    ("lines", "value"),
+    [
+        (
+            "maximize average reward;state a;action go;otherwise : -2 -> b;action idle 1 : -0.5 -> a;state b;1e-17 -> a;otherwise -> b",
+            Fraction(-2, 10**17 + 1),
+        ),
+        ("maximize average reward;state a;otherwise : 1/3 -> a", Fraction(1, 3)),
+        (
+            "minimize cost;opponent when b;state a;action x 1 : 0.1 -> b;action y;0.5 -> b;0.5 : -1 -> end;state b;-> a",
+            -1,
+        ),
+        (
+            "opponent when a;state a;action x 1 : -1 -> b;action y -> b;state b;action x 1 : -3 -> b;action y 1 : 2 -> b",
+            math.inf,
+        ),
+    ],
+)
+def test_rare_moves_and_endless_games(lines, value, exact):
+    solution = mdpdsl.solve(mdpdsl.loads(lines.replace(";", "\n"), exact=exact))
+    assert solution.certified
+    assert solution.start_value == (value if exact else pytest.approx(value, rel=1e-6, abs=0))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("state a\n1 : 1e308 -> b\nstate b\n1 : 1e308 -> end", "too large"),
+        ("horizon 10**12\nstate a\n1 : 1 -> a", "too long"),
+    ],
+)
+def test_what_is_out_of_reach_is_refused(text, message):
+    with pytest.raises(mdpdsl.SpecError, match=message):
+        mdpdsl.solve(mdpdsl.loads(text))

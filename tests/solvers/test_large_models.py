@@ -144,7 +144,9 @@ state small
 
 def test_a_chain_that_takes_aeons_needs_no_more_digits(monkeypatch):
     monkeypatch.setattr(precision, "MOST_EDGES", 0)
-    solution = mdpdsl.solve(mdpdsl.loads("var i in 0..200 = 0\nterminal when i == 200\naction climb\n0.5 : 1 -> i += 1\n0.5 : 1 -> i = 0"))
+    solution = mdpdsl.solve(
+        mdpdsl.loads("var i in 0..200 = 0\nterminal when i == 200\naction climb\n0.5 : 1 -> i += 1\n0.5 : 1 -> i = 0")
+    )
     assert solution.certified
     assert solution.start_bounds[0] <= 2.0**201 - 2 <= solution.start_bounds[1]
 

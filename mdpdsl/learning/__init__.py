@@ -1,0 +1,1 @@
+"""Episodes, and learners that are scored against the exact optimum."""

@@ -31,9 +31,10 @@ def speed() -> None:
         mdpdsl.simulate(mdp, mdpdsl.learn(mdp, steps=10**6), 10**4)  # fills the cache of kernels
         learned, seconds = timed(mdpdsl.learn, mdp, steps=3 * 10**7, seed=0)
         run, simulating = timed(mdpdsl.simulate, mdp, "uniform", 10**5, seed=0)
-        ours = learned.steps / seconds
+        ours, simulated = learned.steps / seconds, run.lengths.sum() / simulating
         print(
-            f"| `{name}` | {theirs:,.0f} | {ours / 1e6:.1f} million | {ours / theirs:.0f} | {run.lengths.sum() / simulating / 1e6:.0f} million |"
+            f"| `{name}` | {theirs:,.0f} | {ours / 1e6:.0f} million | {ours / theirs:.0f} "
+            f"| {simulated / 1e6:.0f} million |"
         )
 
 

@@ -31,6 +31,7 @@ ALGORITHMS = (*TABULAR, SELF_PLAY, TD_GAMMON)
 LEARNING = "learning"
 
 _STEPS_PER_ENTRY, _FEWEST_STEPS, _MOST_STEPS = 100_000, 5_000_000, 100_000_000
+_CACHED_OUTCOMES = 5_000_000  # beyond this, each step waits for memory
 _GAMES = 100_000
 _LONGEST_EPISODE = 10_000_000
 
@@ -132,6 +133,8 @@ def _budget(request: Request, mdp: MDP, env: Environment) -> Budget:
         return Budget(_GAMES, _MOST_STEPS, length)
     steps = min(max(_STEPS_PER_ENTRY * env.n_choices * (mdp.horizon or 1), _FEWEST_STEPS), _MOST_STEPS)
     steps = min(steps, 10 * _MOST_STEPS * mdp.n_states // mdp.n_choices)
+    if len(env.target) > _CACHED_OUTCOMES:
+        steps //= 3
     if mdp.horizon and _fills_every_step(request, mdp):
         steps = max(min(steps, 3 * _MOST_STEPS // mdp.horizon), 1)
     return Budget(steps, steps, length)

@@ -89,7 +89,7 @@ def simulate(
     opponent: Any = BEST,
     max_steps: int | None = None,
 ) -> Simulation:
-    """Run episodes under `"optimal"` or any policy that `evaluate` takes. A seed gives the same result on any machine."""
+    """Run episodes under `"optimal"` or any policy that `evaluate` takes. A seed fixes the result."""
     if not 1 <= episodes <= MOST_EPISODES or (max_steps is not None and max_steps < 1):
         raise CallError.of(f"the episodes must number from 1 to {MOST_EPISODES:,}, and their steps at least 1")
     behaviour, env, most = behaviour_of(mdp, policy, opponent), environment_of(mdp), max_steps or _default_steps(mdp)

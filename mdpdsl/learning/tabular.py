@@ -79,8 +79,11 @@ class Tabular(Learner):
         row = env.n_states if settings.algorithm == PREDICTION else env.n_choices
         size, n = self._rows * row, env.n_states
         self._tables = Tables(
-            *np.zeros((3, size)),
-            *np.zeros((2, size), np.int64),
+            q=np.zeros(size),
+            other=np.zeros(size),
+            noise=np.zeros(size),
+            visits=np.zeros(size, np.int64),
+            latest=np.zeros(size, np.int64),
             row=row * (env.horizon > 0),
             seen=np.zeros(n, np.int32),
             is_seen=np.zeros(n, bool),

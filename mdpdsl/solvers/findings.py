@@ -25,7 +25,9 @@ def start_estimate(mdp: MDP, answer: Answer) -> Answer:
         raise SpecError.of(f"the start has {_BOTH}", help=_WAYS_OUT)
     terms, error = weights * values, (weights * answer.error[states]).sum()
     mean = terms.sum() + (weights * answer.residue[states]).sum()
-    if values.dtype != object and math.isfinite(mean):
+    if abs(mean) == math.inf:
+        error = 0
+    elif values.dtype != object:
         size = np.abs(terms).sum()
         if abs(mean) < 1e-3 * size:
             from fractions import Fraction

@@ -101,7 +101,7 @@ class Solution:
     def _bounds(self, answer: Answer) -> Reals:
         values, width = answer.values, answer.error + np.abs(answer.residue)
         if values.dtype != object:
-            is_exact = (width < NEGLIGIBLE) & (values == np.round(values))
+            is_exact = np.isinf(values) | ((width < NEGLIGIBLE) & (values == np.round(values)))
             width = np.where(is_exact, 0, width + _PAD * np.abs(values))
         bounds = np.column_stack([values - width, values + width])
         return np.clip(bounds, 0, 1) if self.mdp.objective.measure == "probability" else bounds

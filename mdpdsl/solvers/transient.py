@@ -62,11 +62,10 @@ class TransientSolver:
             return
         if converged and iteration.change > 0 and self._enough > 1e-40:
             self._enough = iteration.change / (2 * min(excess, 1e4))
-        elif self._base is None and (
-            self._bounded_as_chain(demand) or (demand.insist and not is_named and iteration.turn_direct())
-        ):
-            return
-        elif self._merges and demand.insist and self._bounded_by_merging(answer, demand):
+        elif (
+            self._base is None
+            and (self._bounded_as_chain(demand) or (demand.insist and not is_named and iteration.turn_direct()))
+        ) or (self._merges and demand.insist and self._bounded_by_merging(answer, demand)):
             return
         elif converged and self._base is None and self._problem.is_float:
             if demand.insist:

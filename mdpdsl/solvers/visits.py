@@ -9,7 +9,7 @@ from mdpdsl.model.reach import distances
 from mdpdsl.model.rows import Reals, run_numbers, run_sums
 from mdpdsl.solvers.chain import Chain, Sweeper, chain_of
 from mdpdsl.solvers.graph import Graph
-from mdpdsl.solvers.problem import EPSILON, NEGLIGIBLE, Problem
+from mdpdsl.solvers.problem import NEGLIGIBLE, Problem
 
 _MOST_DENSE = 700
 _BALANCE = 1e-8

@@ -167,3 +167,32 @@ def test_long_work_shows_progress_on_a_terminal_and_ctrl_c_stops_it():
     finally:
         process.kill()
         os.close(screen)
+
+
+def test_simulate_and_learn(tmp_path):
+    learned = answer("learn", WORLD, "--episodes", 20_000, "--seed", 1, "-o", policy := tmp_path / "policy.csv")
+    assert (learned["episodes"], learned["optimal_value"]) == (20_000, pytest.approx(0.7453082))
+    assert answer("evaluate", WORLD, "--policy", policy)["start_value"] == pytest.approx(learned["learned_value"])
+    run_ = answer("simulate", WORLD, "--policy", policy, "--episodes", 5000, "--seed", 1)
+    assert run_["mean_return"] == pytest.approx(learned["learned_value"], abs=4 * run_["standard_error"])
+    assert "the optimum is 16.94915" in run("learn", ROBOT, "--episodes", 20, "--seeds", 2).stdout
+    assert "root mean square error" in run("learn", ROBOT, "--episodes", 20, "--algorithm", "td0").stdout
+
+
+def played(*args, typed):
+    done = subprocess.run([*COMMAND, "play", *map(str, args)], input=typed, capture_output=True, text=True, check=True)
+    return done.stdout
+
+
+def test_play_by_hand_with_hints():
+    text = played(ROOT / "specs/cliff_walking.mdp", typed="hint\njump\nu\n" + "right\n" * 11 + "Down\n")
+    assert ["up", "-13", "best"] in [line.removeprefix("> ").split() for line in text.splitlines()]
+    assert "`jump` is not available" in text
+    assert "over after 13 steps, with a return of -13" in text
+
+
+@pytest.mark.parametrize("side", [[], ["--second"]])
+def test_play_against_the_optimal_opponent(side):
+    text = played(ROOT / "specs/tic_tac_toe.mdp", "--seed", 0, *side, typed="".join(f"{i}\n" for i in range(9)) * 2)
+    assert "the episode is over" in text
+    assert f"return of {-1 if side else 1} " not in text

@@ -111,3 +111,8 @@ def test_rare_moves_and_endless_games(lines, value, exact):
 def test_what_is_out_of_reach_is_refused(text, message):
     with pytest.raises(mdpdsl.SpecError, match=message):
         mdpdsl.solve(mdpdsl.loads(text))
+
+
+def test_an_infinite_start_value_has_infinite_bounds():
+    solution = mdpdsl.solve(mdpdsl.loads("start a, b\nstate a\n1 : -1 -> a\nstate b\n0.3 : -1 -> b\n0.7 -> end"))
+    assert (solution.start_bounds, solution.certified) == ((-math.inf, -math.inf), True)

@@ -14,9 +14,9 @@ from mdpdsl.solvers import policies
 from mdpdsl.solvers.evaluation import Evaluation
 from mdpdsl.solvers.methods import AUTO
 from mdpdsl.solvers.solution import Solution
-from mdpdsl.solvers.solving import DEFAULT_TOLERANCE
+from mdpdsl.solvers.solving import DEFAULT_TOLERANCE, solve
 
-BEST = "best"
+BEST, OPTIMAL = "best", "optimal"
 
 
 def evaluate(
@@ -24,18 +24,22 @@ def evaluate(
 ) -> Evaluation:
     """The values of a policy, within bounds that are proved.
 
-    A policy is `"uniform"`, the path of a CSV file, a Solution, a dict or a function from a state's name to an
-    action or to a dict of probabilities, an array of action numbers, or an array `[state, action]` of
+    A policy is `"uniform"`, `"optimal"`, the path of a CSV file, a Solution, a dict or a function from a state's
+    name to an action or to a dict of probabilities, an array of action numbers, or an array `[state, action]` of
     probabilities. In a game it is the first player's, and `opponent` is `"best"` or another policy.
     """
     theirs = np.zeros(mdp.n_states, bool) if mdp.opponent is None else mdp.opponent
-    replies = isinstance(opponent, str) and opponent == BEST
+    replies = is_word(opponent, BEST)
     if not replies and not theirs.any():
         raise CallError.of("the model is not a game, so it has no opponent")
     ours = schedule_of(mdp, policy, ~theirs)
     steps = interleaved(mdp, ours, [np.zeros(mdp.n_choices)] if replies else schedule_of(mdp, opponent, theirs))
     steps = [_in_model_numbers(mdp, weights) for weights in steps]
     return Evaluation(mdp, steps if len(steps) > 1 else steps[0], theirs & replies, method, tolerance)
+
+
+def is_word(policy: Any, *words: str) -> bool:
+    return isinstance(policy, str) and policy.casefold() in words
 
 
 def interleaved(mdp: MDP, ours: list[Reals], theirs: list[Reals]) -> list[Reals]:
@@ -48,14 +52,16 @@ def interleaved(mdp: MDP, ours: list[Reals], theirs: list[Reals]) -> list[Reals]
 
 def schedule_of(mdp: MDP, policy: Any, needed: Mask) -> list[Reals]:
     """The probabilities of the choices: for every step alike, or for 1 step left, 2, and so on."""
-    if isinstance(policy, str) and policy.casefold() in ("uniform", "random"):
+    if is_word(policy, "uniform", "random") or mdp.horizon == 0:
         return [policies.uniform(mdp)]
+    if is_word(policy, OPTIMAL):
+        return _of_solution(mdp, solve(mdp), needed)
     if isinstance(policy, str | os.PathLike):
         from mdpdsl.formats.policy_file import read_policy
 
         return read_policy(Path(policy), mdp, needed)
     if isinstance(policy, policies.Plan):
-        rows = policy.choices() if mdp.horizon == policy.mdp.horizon else policy.choices()[-1:]
+        rows = policy.by_step() if mdp.horizon == policy.mdp.horizon else policy.by_step()[-1:]
         return [_by_name(mdp, policy.mdp, np.append(policy.mdp.choice_action, -1)[row], needed) for row in rows]
     if isinstance(policy, Solution):
         return _of_solution(mdp, policy, needed)

@@ -85,7 +85,10 @@ def solve(model: Model, method: str, tolerance: float, exact: bool, trace: bool,
 @main.command()
 @takes_model
 @click.option(
-    "--policy", required=True, metavar="P", help="`uniform`, or a CSV file with the columns state and action."
+    "--policy",
+    required=True,
+    metavar="P",
+    help="`uniform`, `optimal`, or a CSV file with the columns state and action.",
 )
 @click.option("--opponent", default="best", metavar="P", help="In a game: `best` (the default), `uniform` or a file.")
 @reports_values

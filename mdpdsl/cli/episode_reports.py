@@ -119,7 +119,7 @@ def _state_records(learned: "Learned") -> list[dict[str, Any]]:
         return [
             record | {"exact_value": plain(x)} for record, x in zip(records, learned.exact_values.tolist(), strict=True)
         ]
-    q, chosen = learned.choice_values.tolist(), learned.choices()[-1].tolist()
+    q, chosen = learned.choice_values.tolist(), learned.choices.tolist()
     for state, record in enumerate(records):
         record["action"] = mdp.action_name(chosen[state]) if chosen[state] >= 0 else None
         record["q"] = {mdp.action_name(choice): plain(q[choice]) for choice in mdp.choices(state)}

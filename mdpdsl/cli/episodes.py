@@ -1,5 +1,6 @@
 """The commands that run episodes: `simulate`, `learn` and `play`."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,10 @@ def simulate(model: Model, as_json: bool, path: str | None, **options: Any) -> N
             result = simulation.simulate(mdp, **options)
         show_simulation(mdp, result, as_json)
         return
+    if (options["policy"], options["opponent"], options["episodes"]) != ("optimal", "best", 1):
+        raise CallError.of("a path is scored as it is given, with no policy and no episodes")
     try:
-        words = [word for word in shlex.split(path) if word not in ("->", "→")]
+        words = [word for word in shlex.split(re.sub(r",\s+", ",", path)) if word not in ("->", "→")]
     except ValueError:
         raise CallError.of("a quote in the path is never closed") from None
     show_path(mdp, paths.score_path(mdp, words), as_json)
@@ -59,7 +62,7 @@ def simulate(model: Model, as_json: bool, path: str | None, **options: Any) -> N
 @click.option("--temperature", metavar="X", help="Of softmax, likewise.")
 @click.option("--step-size", "--alpha", metavar="X", help="Likewise, or 1/n.")
 @click.option("--lambda", "trace_decay", type=float, metavar="X", help="Of td-lambda and td-gammon.")
-@click.option("--restarts", type=float, metavar="X", help="The share of episodes that begin in a state seen before.")
+@click.option("--restarts", type=float, metavar="X", help="The share of steps spent on runs from states seen before.")
 @click.option("--policy", metavar="P", help="What td0 and td-lambda predict: `uniform`, `optimal` or a file.")
 @click.option("--opponent", metavar="P", help="In a game: `learning` (the default), `random`, `optimal` or a file.")
 @click.option("--hidden", type=int, metavar="N", help="The hidden units of td-gammon.")

@@ -10,9 +10,10 @@ from mdpdsl.cli.reporting import heading
 from mdpdsl.cli.tables import shown, table
 from mdpdsl.cli.terminal import showing_progress
 from mdpdsl.diagnostics import CallError
+from mdpdsl.evaluating import OPTIMAL
 from mdpdsl.learning.environment import environment_of, generators
 from mdpdsl.learning.episode import Episode, Move
-from mdpdsl.learning.players import OPTIMAL, side_of
+from mdpdsl.learning.players import side_of
 from mdpdsl.model.mdp import MDP
 from mdpdsl.solvers.solution import Solution
 from mdpdsl.solvers.solving import solve
@@ -87,7 +88,7 @@ class Table:
                 return choices[matches[0]]
             elif typed == "q":
                 return None
-            else:
+            elif typed:
                 problem = "could be more than one action" if matches else "is not available here"
                 print(
                     printable(

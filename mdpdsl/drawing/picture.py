@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from mdpdsl import progress
 from mdpdsl.diagnostics import CallError, Diagnostic
@@ -11,10 +11,16 @@ from mdpdsl.drawing.graphviz_process import drawn
 from mdpdsl.drawing.neighbourhood import Neighbourhood, neighbourhood
 from mdpdsl.files import StrPath, written_whole
 from mdpdsl.model.mdp import MDP
+from mdpdsl.model.rows import Indices
 from mdpdsl.text import listed, printable
 
-if TYPE_CHECKING:
-    from mdpdsl.solvers.solution import Solution
+
+class HasChoices(Protocol):
+    """A solution, or what was learned."""
+
+    @property
+    def choices(self) -> Indices: ...
+
 
 # The most edges that each format holds by default. A picture with more can no longer be read.
 LIMITS = {".svg": 250, ".png": 250, ".pdf": 250, ".dot": 200_000, ".graphml": 200_000}
@@ -35,7 +41,7 @@ def render(
     path: StrPath,
     root: str | None = None,
     depth: int | None = None,
-    policy: "Solution | None" = None,
+    policy: "HasChoices | None" = None,
     limit: int | None = None,
 ) -> tuple[Diagnostic, ...]:
     """Draw the states within `depth` steps of `root`, or all of them; with `policy`, only the actions that it takes.

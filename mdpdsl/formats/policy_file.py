@@ -46,7 +46,7 @@ def read_policy(path: Path, mdp: MDP, needed: Mask) -> list[Reals]:
 
 
 def write_policy(path: StrPath, plan: Plan) -> None:
-    mdp, schedule = plan.mdp, plan.choices()
+    mdp, schedule = plan.mdp, plan.by_step()
     states = where(~mdp.terminal)
     names, actions = list(map(as_text, mdp.states.names(states))), np.array(list(map(as_text, mdp.actions)), object)
     rows = (

@@ -30,4 +30,6 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         place = len(error.object[: error.start].decode("utf-8"))
         span = Span(Source(str(path), error.object[: error.start + 200].decode("utf-8", "replace")), place, place + 1)
-        raise SpecError.of("this file is not UTF-8 text", span, "save it with the encoding UTF-8") from None
+        raise SpecError.of(
+            "this file is not UTF-8 text", span, "save it as plain text, with the encoding UTF-8 and no NUL characters"
+        ) from None

@@ -48,6 +48,7 @@ _EXPECTED = {
 _SLIPS = [
     (r"[0-9]$", r",[0-9]+", "a comma cannot be a decimal point", "write `0.9` rather than `0,9`"),
     (r"[0-9],[0-9]+\s*$", r"", "a comma cannot be a decimal point", "write `0.9` rather than `0,9`"),
+    (r"", r"\x1b\[?[0-9;]*m?", "this is a terminal's colour code", "copy the text without its colours"),
     (r"", r"\^", "`^` is not an operator", "a power is written `**`"),
     (r"", r"&&?", "`&` is not an operator", "write `and`"),
     (r"", r"\|\|?", "`|` is not an operator", "write `or`"),

@@ -1,7 +1,7 @@
 """A model as something to draw episodes from."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,8 +118,16 @@ def batches(rng: np.random.Generator) -> Iterator[tuple[Reals, int]]:
         turns = min(2 * turns, _LONGEST_BATCH)
 
 
+def whole(value: Any, name: str) -> int | None:
+    """A count, which may be written as `1e4`."""
+    if value is not None and not (isinstance(value, int | float | np.number) and float(value).is_integer()):
+        raise CallError.of(f"`{name}` must be a whole number, but it is {value!r}")
+    return None if value is None else int(value)
+
+
 def generators(seed: int | None, n: int) -> list[np.random.Generator]:
     """Independent streams. Each depends on the seed and its own number alone."""
+    seed = whole(seed, "seed")
     if seed is not None and seed < 0:
         raise CallError.of(f"the seed must be 0 or more, but it is {seed}")
     return [np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(n)]

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpdsl.diagnostics import SpecError
+from mdpdsl.diagnostics import CallError, SpecError
+from mdpdsl.evaluating import OPTIMAL, is_word
 from mdpdsl.learning.environment import environment_of
 from mdpdsl.learning.episode import Episode
-from mdpdsl.learning.players import OPTIMAL, side_of
+from mdpdsl.learning.players import side_of
 from mdpdsl.model.mdp import MDP
 
 try:
@@ -34,6 +35,8 @@ class SpecEnv(gymnasium.Env[int, int]):
         self.action_space: Any = gymnasium.spaces.Discrete(mdp.n_actions)
         self._episode = Episode(environment_of(mdp))
         self._theirs = mdp.opponent if mdp.opponent is not None and mdp.opponent.any() else None
+        if self._theirs is None and not is_word(opponent, OPTIMAL):
+            raise CallError.of("the model is not a game, so it has no opponent")
         self._replies = None if self._theirs is None else side_of(mdp, opponent, self._theirs)
         self._first, self._actions = mdp.rows.first_choice.data, mdp.choice_action.data
         self._owed: float | None = None  # what was earned before the agent's turn; None until the first reset
@@ -51,13 +54,17 @@ class SpecEnv(gymnasium.Env[int, int]):
         if not 0 <= action < self.mdp.n_actions:
             raise ValueError(f"the action must be from 0 to {self.mdp.n_actions - 1}, but it is {action}")
         episode, reward, self._owed = self._episode, self._owed, 0.0
-        first = self._first[episode.state]
+        first, began = self._first[episode.state], episode.steps
         offered = self._actions[first : self._first[episode.state + 1]].tolist()
         if not episode.is_over:
             reward += episode.take(first + (offered.index(action) if action in offered else 0)).gain
             reward += self.mdp.discount * self._reply()
         is_late = episode.is_over or (self._max_steps is not None and episode.steps >= self._max_steps)
-        info = {"action_mask": self.action_masks(), "unavailable": action not in offered}
+        info = {
+            "action_mask": self.action_masks(),
+            "unavailable": action not in offered,
+            "discount": self.mdp.discount ** (episode.steps - began),
+        }
         return (
             episode.state,
             self.mdp.objective.sign * reward + 0.0,

@@ -22,7 +22,7 @@ class ScoredPath(NamedTuple):
 
 def score_path(mdp: MDP, path: Sequence[str]) -> ScoredPath:
     """`path` is states in turn. An action may stand between two, and must where the reward depends on it."""
-    if not path:
+    if len(path) == 0:
         raise CallError.of("a path needs at least one state")
     env, states, actions = environment_of(mdp), [mdp.states.index(path[0])], list[str | None]()
     for position, word in enumerate(path[1:], 2):
@@ -40,7 +40,8 @@ def score_path(mdp: MDP, path: Sequence[str]) -> ScoredPath:
     total = sum(step.reward * mdp.discount**t for t, (step, _) in enumerate(scored))
     has_ended = env.stops[states[-1]] or len(scored) == mdp.horizon
     if mdp.objective.measure == "average":
-        total /= max(len(scored), 1)
+        total = 0 if has_ended else total / max(len(scored), 1)
+        notes.append("a return is the mean per step, and 0 if the episode ends")
     elif has_ended:
         total += mdp.discount ** len(scored) * env.worth[states[-1]]
     else:
@@ -68,7 +69,7 @@ def _step(
         float(rewards[0] if len(rewards) == 1 else np.average(rewards, weights=chances))
         for chances, rewards in ways.values()
     ]
-    if len(set(means)) > 1:
+    if not np.allclose(means, means[0], rtol=1e-12, atol=0):
         raise CallError.of(
             f"the reward from `{source}` to `{name}` depends on the action",
             help=f"put {listed(list(ways), 'or')} between them",

@@ -5,48 +5,37 @@ from typing import Any
 import numpy as np
 
 from mdpdsl.diagnostics import CallError
-from mdpdsl.evaluating import BEST, evaluate, interleaved, schedule_of
+from mdpdsl.evaluating import BEST, OPTIMAL, evaluate, interleaved, is_word, schedule_of
 from mdpdsl.learning.environment import MOST_TABLE, Behaviour
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.rows import Mask, Reals
 from mdpdsl.solvers.solving import solve
 
-OPTIMAL = "optimal"
-
-
-def _is_word(policy: Any, *words: str) -> bool:
-    return isinstance(policy, str) and policy.casefold() in words
-
 
 def _schedule(mdp: MDP, policy: Any, states: Mask) -> list[Reals]:
-    if (mdp.horizon or 0) * mdp.n_choices > MOST_TABLE and not _is_word(policy, "uniform", "random"):
+    if (mdp.horizon or 0) * mdp.n_choices > MOST_TABLE and not is_word(policy, "uniform", "random"):
         raise CallError.of(
             f"a policy for every step would have more than {MOST_TABLE:,} entries", help="shorten the horizon"
         )
-    return schedule_of(mdp, resolved(mdp, policy), states)
+    return schedule_of(mdp, policy, states)
 
 
 def side_of(mdp: MDP, policy: Any, states: Mask) -> Behaviour:
     """One side of a game. If `optimal`, it picks at random among ties, so that no two games need be the same."""
-    if not _is_word(policy, OPTIMAL, BEST):
+    if not is_word(policy, OPTIMAL, BEST):
         return Behaviour.of(mdp, _schedule(mdp, policy, states))
     if mdp.horizon is not None:
         return Behaviour.of(mdp, _schedule(mdp, OPTIMAL, states))
     return Behaviour.of(mdp, [solve(mdp).ranking(np.arange(mdp.n_states, dtype=np.int32)).is_best.astype(float)])
 
 
-def resolved(mdp: MDP, policy: Any) -> Any:
-    """The policy in a form that `evaluate` takes."""
-    return solve(mdp) if _is_word(policy, OPTIMAL) else policy
-
-
 def behaviour_of(mdp: MDP, policy: Any, opponent: Any = BEST) -> Behaviour:
     """Both sides. An opponent that is `best` replies to the policy as well as it can."""
     theirs = np.zeros(mdp.n_states, bool) if mdp.opponent is None else mdp.opponent
-    if not theirs.any() and not _is_word(opponent, BEST):
+    if not theirs.any() and not is_word(opponent, BEST):
         raise CallError.of("the model is not a game, so it has no opponent")
     ours = _schedule(mdp, policy, ~theirs)
-    if not theirs.any() or (_is_word(policy, OPTIMAL) and _is_word(opponent, BEST)):
+    if not theirs.any() or (is_word(policy, OPTIMAL) and is_word(opponent, BEST)):
         return Behaviour.of(mdp, ours)
-    other = _schedule(mdp, evaluate(mdp, policy) if _is_word(opponent, BEST) else opponent, theirs)
+    other = _schedule(mdp, evaluate(mdp, policy) if is_word(opponent, BEST) else opponent, theirs)
     return Behaviour.of(mdp, interleaved(mdp, ours, other))

@@ -10,7 +10,7 @@ from mdpdsl.learning.environment import UNIFORMS_PER_TURN, Environment, batches
 from mdpdsl.model.rows import Indices, Reals, run_numbers, run_reduce
 
 # Places in `Run.counts`, and in `Run.sums`.
-EPISODES, STEPS, STATE, CHOICE, LENGTH, LEFT, IS_RESTART, COUNTED, SEEN = range(9)
+EPISODES, STEPS, STATE, CHOICE, LENGTH, LEFT, IS_RESTART, COUNTED, SEEN, RESTART_STEPS, ALL_EPISODES = range(11)
 RETURN, WEIGHT, RETURNS, GAIN, USUAL_LENGTH = range(5)
 ENDLESS = 2**62
 
@@ -30,7 +30,7 @@ class Run(NamedTuple):
 
     @classmethod
     def new(cls, budget: Budget) -> "Run":
-        counts = np.zeros(9, np.int64)
+        counts = np.zeros(ALL_EPISODES + 1, np.int64)
         counts[STATE] = -1
         return cls(
             counts,
@@ -61,14 +61,16 @@ def begin_episode(run: Run, state: int, left: int, is_restart: bool) -> None:
 
 
 def end_episode(run: Run, worth: float, per_step: bool) -> None:
-    if not run.counts[IS_RESTART]:
-        run.sums[RETURNS] += (run.sums[RETURN] + run.sums[WEIGHT] * worth) / (
-            max(run.counts[LENGTH], 1) if per_step else 1
-        )
-        run.counts[COUNTED] += 1
-    run.counts[EPISODES] += 1
-    run.sums[USUAL_LENGTH] += (run.counts[LENGTH] - run.sums[USUAL_LENGTH]) / min(run.counts[EPISODES], 100)
-    run.counts[STATE] = -1
+    counts, sums = run.counts, run.sums
+    if counts[IS_RESTART]:
+        counts[RESTART_STEPS] += max(counts[LENGTH], 1)
+    else:
+        sums[RETURNS] += (sums[RETURN] + sums[WEIGHT] * worth) / (max(counts[LENGTH], 1) if per_step else 1)
+        counts[COUNTED] += 1
+        counts[EPISODES] += 1
+        sums[USUAL_LENGTH] += (counts[LENGTH] - sums[USUAL_LENGTH]) / min(counts[EPISODES], 100)
+    counts[ALL_EPISODES] += 1
+    counts[STATE] = -1
 
 
 class Learner(ABC):

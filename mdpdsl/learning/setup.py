@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mdpdsl.diagnostics import CallError
+from mdpdsl.evaluating import is_word
 from mdpdsl.learning import self_play, tabular
 from mdpdsl.learning.environment import MOST_TABLE, Behaviour, Environment
 from mdpdsl.learning.network import new_network
@@ -55,6 +56,10 @@ class Request(NamedTuple):
     plies: int | None = None
 
     @property
+    def has_given_opponent(self) -> bool:
+        return self.opponent is not None and not is_word(self.opponent, LEARNING)
+
+    @property
     def predicts(self) -> bool:
         return TABULAR.get(self.algorithm) == tabular.PREDICTION
 
@@ -90,7 +95,7 @@ def check(request: Request, mdp: MDP) -> None:
         "hidden": (1, 1000),
         "plies": (1, 3),
     }
-    for option, (low, high) in {**ranges, "trace_decay": (0, 1), "restarts": (0, 1)}.items():
+    for option, (low, high) in {**ranges, "trace_decay": (0, 1), "restarts": (0, 0.99)}.items():
         if getattr(request, option) is not None and not low <= getattr(request, option) <= high:
             raise CallError.of(f"`{option}` must be from {low} to {high:,}, but it is {getattr(request, option)}")
     if mdp.objective.measure == "average" and (not is_tabular or request.predicts or name == "monte-carlo"):
@@ -141,18 +146,17 @@ def _budget(request: Request, mdp: MDP, env: Environment) -> Budget:
 
 
 def _fills_every_step(request: Request, mdp: MDP) -> bool:
-    return request.algorithm == "q-learning" and bool(mdp.horizon) and request.opponent in (None, LEARNING)
+    return request.algorithm == "q-learning" and bool(mdp.horizon) and not request.has_given_opponent
 
 
 def _given(request: Request, mdp: MDP) -> tuple[Behaviour, Mask]:
     """The policy of whoever does not learn, and the states where it chooses."""
-    has_opponent = request.opponent is not None and not (
-        isinstance(request.opponent, str) and request.opponent == LEARNING
-    )
     if request.predicts:
         policy = "uniform" if request.policy is None else request.policy
-        return behaviour_of(mdp, policy, request.opponent if has_opponent else "best"), np.ones(mdp.n_states, bool)
-    if has_opponent and mdp.opponent is not None:
+        return behaviour_of(mdp, policy, request.opponent if request.has_given_opponent else "best"), np.ones(
+            mdp.n_states, bool
+        )
+    if request.has_given_opponent and mdp.opponent is not None:
         return side_of(mdp, request.opponent, mdp.opponent), mdp.opponent
     return Behaviour(np.zeros(1), 0), np.zeros(mdp.n_states, bool)
 
@@ -175,6 +179,8 @@ def _tabular_settings(request: Request, mdp: MDP) -> tabular.Settings:
     may_idle = (
         mdp.discount == 1 and mdp.objective.measure != "average" and not request.predicts and mdp.opponent is None
     )
+    # The more rivals there are, the further the luckiest of them overshoots.
+    caution = max(1.0, math.sqrt(np.diff(mdp.rows.first_choice).max()) / 3)
     return tabular.Settings(
         algorithm=algorithm,
         exploration=exploration,
@@ -188,7 +194,11 @@ def _tabular_settings(request: Request, mdp: MDP) -> tabular.Settings:
         else float(request.trace_decay),
         restarts=0.5 if request.restarts is None else float(request.restarts),
         fills_every_step=_fills_every_step(request, mdp),
-        caution=float(mdp.objective.sign * (may_idle and request.step_size is None)),
+        caution=mdp.objective.sign * caution * (may_idle and request.step_size is None),
+        trusts_repeats=request.step_size is None
+        and is_off_policy
+        and not request.has_given_opponent
+        and mdp.objective.measure != "average",
         averages=request.step_size == "1/n",
         is_average=mdp.objective.measure == "average",
     )

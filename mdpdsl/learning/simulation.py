@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mdpdsl import progress
 from mdpdsl.diagnostics import CallError
-from mdpdsl.evaluating import BEST
+from mdpdsl.evaluating import BEST, OPTIMAL
 from mdpdsl.learning.environment import (
     Behaviour,
     Environment,
@@ -19,8 +19,9 @@ from mdpdsl.learning.environment import (
     first_state,
     generators,
     outcome_of,
+    whole,
 )
-from mdpdsl.learning.players import OPTIMAL, behaviour_of
+from mdpdsl.learning.players import behaviour_of
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.rows import Indices, Mask, Reals
 from mdpdsl.native.kernels import kernel
@@ -90,6 +91,7 @@ def simulate(
     max_steps: int | None = None,
 ) -> Simulation:
     """Run episodes under `"optimal"` or any policy that `evaluate` takes. A seed fixes the result."""
+    episodes, max_steps = whole(episodes, "episodes") or 0, whole(max_steps, "max_steps")
     if not 1 <= episodes <= MOST_EPISODES or (max_steps is not None and max_steps < 1):
         raise CallError.of(f"the episodes must number from 1 to {MOST_EPISODES:,}, and their steps at least 1")
     behaviour, env, most = behaviour_of(mdp, policy, opponent), environment_of(mdp), max_steps or _default_steps(mdp)
@@ -132,10 +134,10 @@ def _default_steps(mdp: MDP) -> int:
 
 def _notes(mdp: MDP, env: Environment, cut_off: Mask, most: int) -> list[str]:
     n = int(cut_off.sum())
+    if mdp.objective.measure == "average":
+        return [f"a return is the mean over {count(most, 'step')}, so it is off by the bias over that; 0 if it ends"]
     if not n:
         return []
-    if mdp.objective.measure == "average":
-        return [f"each return is a mean over {count(most, 'step')}, so it is off by about the bias over that number"]
     cut = f"{count(n, 'episode')} of {len(cut_off):,} {'was' if n == 1 else 'were'} cut off after {count(most, 'step')}"
     if mdp.discount == 1:
         return [f"{cut}; the mean lacks whatever came later, and `--max-steps` (`max_steps=`) sets the limit"]

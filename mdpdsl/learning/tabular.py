@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from mdpdsl.learning.environment import Behaviour, Environment, choice_of, first_state, outcome_of
 from mdpdsl.learning.runs import (
+    ALL_EPISODES,
     CHOICE,
     EPISODES,
     GAIN,
+    IS_RESTART,
     LEFT,
     LENGTH,
+    RESTART_STEPS,
     SEEN,
     STATE,
     STEPS,
@@ -31,6 +34,8 @@ from mdpdsl.native.kernels import kernel
 
 Q_LEARNING, SARSA, EXPECTED_SARSA, DOUBLE_Q, MONTE_CARLO, PREDICTION = range(6)
 EPSILON_GREEDY, SOFTMAX, RELATIVE_SOFTMAX = range(3)
+_UNTRIED, _VARIED = -1, -2
+_RESTART_LENGTH = 16
 _TOLL = 0.002
 _FADED = 1e-4  # an eligibility below this is dropped
 
@@ -44,6 +49,7 @@ class Settings(NamedTuple):
     trace_decay: float
     restarts: float
     caution: float  # 0, or signed as the objective is
+    trusts_repeats: bool
     averages: bool  # whether the step size is 1/n
     fills_every_step: bool
     is_average: bool
@@ -57,6 +63,7 @@ class Tables(NamedTuple):
     noise: Reals  # the usual size of an entry's temporal difference
     visits: NDArray[np.int64]
     latest: NDArray[np.int64]  # the episode, from 1, that last visited an entry
+    only_outcome: Indices  # by choice: the one outcome that it has had so far, or _UNTRIED or _VARIED
     row: int  # entries from one row to the next, or 0
     seen: Indices  # the states so far, in order of first sight
     is_seen: Mask
@@ -84,6 +91,7 @@ class Tabular(Learner):
             noise=np.zeros(size),
             visits=np.zeros(size, np.int64),
             latest=np.zeros(size, np.int64),
+            only_outcome=np.full(env.n_choices, _UNTRIED, np.int32),
             row=row * (env.horizon > 0),
             seen=np.zeros(n, np.int32),
             is_seen=np.zeros(n, bool),
@@ -176,14 +184,16 @@ def _move(
 ) -> float:
     """Move an entry towards `reward + ahead`, and return the difference that there was.
 
+    An action that has always had the same outcome has no noise to average, and moves all the way.
     Undiscounted, idling ties with progress, and the least noise makes it win. So a step that pays nothing is
     marked down by the noise in its entry and by a slight toll, which both fade with the step size.
     """
     surprise: float = reward + ahead - values[entry]
+    is_sure = settings.trusts_repeats and tables.only_outcome[entry % tables.row if tables.row else entry] >= 0
     if settings.caution != 0 and reward == 0:
         tables.noise[entry] += rate * (abs(surprise) - tables.noise[entry])
-        surprise -= settings.caution * math.sqrt(rate) * (tables.noise[entry] + _TOLL * abs(ahead))
-    values[entry] += rate * surprise
+        surprise -= settings.caution * math.sqrt(rate) * (tables.noise[entry] * (not is_sure) + _TOLL * abs(ahead))
+    values[entry] += surprise if is_sure else rate * surprise
     return surprise
 
 
@@ -258,13 +268,16 @@ def _learn(
         if s >= 0:
             entry = tables.row * (counts[LEFT] - 1) + (s if settings.algorithm == PREDICTION else counts[CHOICE])
             outcome = outcome_of(env, counts[CHOICE], v)
+            before = tables.only_outcome[counts[CHOICE]]
+            if before != outcome:
+                tables.only_outcome[counts[CHOICE]] = outcome if before == _UNTRIED else _VARIED
             s, reward = env.target[outcome], env.reward[outcome]
-            note_step(env, run, entry, reward, tables.latest[entry] <= counts[EPISODES])
+            note_step(env, run, entry, reward, tables.latest[entry] <= counts[ALL_EPISODES])
             if settings.algorithm == MONTE_CARLO:
-                tables.latest[entry] = counts[EPISODES] + 1
-        elif w < settings.restarts and counts[SEEN] > 0:
+                tables.latest[entry] = counts[ALL_EPISODES] + 1
+        elif counts[RESTART_STEPS] < settings.restarts * counts[STEPS]:
             s = tables.seen[int(v * counts[SEEN])]
-            begin_episode(run, s, min(env.horizon, 1 + int(w / settings.restarts * env.horizon)), True)
+            begin_episode(run, s, min(env.horizon, 1 + int(w * env.horizon)), True)
         else:
             s = first_state(env, v)
             begin_episode(run, s, env.horizon, False)
@@ -285,7 +298,8 @@ def _learn(
             _update_every_step(env, settings, tables, run, s, progress)
         elif counts[LENGTH] > 0 and settings.algorithm != MONTE_CARLO:
             _update(env, settings, tables, run, ahead, swapped, progress)
-        if is_over or counts[LENGTH] == budget.length:
+        is_brief = counts[IS_RESTART] and settings.algorithm != MONTE_CARLO and settings.trace_decay == 0
+        if is_over or counts[LENGTH] == budget.length or (is_brief and counts[LENGTH] == _RESTART_LENGTH):
             if settings.algorithm == MONTE_CARLO:
                 _update_from_returns(env, settings, tables, run, ahead, progress)
             end_episode(run, env.worth[s] if is_over else 0.0, settings.is_average)

@@ -11,8 +11,7 @@ from mdpdsl.diagnostics import CallError, SpecError
 from mdpdsl.evaluating import BEST, evaluate
 from mdpdsl.files import StrPath
 from mdpdsl.learning import setup
-from mdpdsl.learning.environment import environment_of, generators
-from mdpdsl.learning.players import resolved
+from mdpdsl.learning.environment import environment_of, generators, whole
 from mdpdsl.learning.runs import EPISODES, STEPS, Learner, greedy
 from mdpdsl.learning.self_play import SelfPlay
 from mdpdsl.model.mdp import MDP
@@ -89,9 +88,14 @@ class Learned(Plan):
         return table
 
     @property
+    def choices(self) -> Indices:
+        """The greedy choices of the first step."""
+        return self.by_step()[-1]
+
+    @property
     def policy(self) -> Indices:
         """The greedy actions, as indices into `mdp.actions`; -1 where there is none."""
-        return np.append(self.mdp.choice_action, np.int32(-1))[self.choices()[-1]]
+        return np.append(self.mdp.choice_action, np.int32(-1))[self.choices]
 
     def save(self, path: StrPath) -> None:
         """Write the greedy policy as a table that `evaluate`, `simulate` and `play` take."""
@@ -107,6 +111,8 @@ def learn(
     mdp: MDP, algorithm: str = "q-learning", *, seed: int | None = None, seeds: int = 1, **options: Any
 ) -> Learned:
     """Train from samples, once for each of so many seeds. `docs/learning.md` lists the options."""
+    counts = ("episodes", "steps", "max_steps", "hidden", "plies")
+    options.update({name: whole(options.get(name), name) for name in counts})
     request = setup.Request(algorithm, **options)
     setup.check(request, mdp)
     if not 1 <= seeds <= _MOST_SEEDS:
@@ -116,8 +122,8 @@ def learn(
         raise SpecError.of("every episode is over before its first step, so there is nothing to learn")
     new_learner = setup.learners(request, mdp, env)
     if request.predicts:
-        policy = resolved(mdp, "uniform" if request.policy is None else request.policy)
-        exact = evaluate(mdp, policy, BEST if request.opponent is None else resolved(mdp, request.opponent)).values
+        policy = "uniform" if request.policy is None else request.policy
+        exact = evaluate(mdp, policy, request.opponent if request.has_given_opponent else BEST).values
     first: list[Learner] = []
 
     def train(run: int, _: int) -> list[list[float]]:

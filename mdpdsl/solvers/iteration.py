@@ -53,6 +53,7 @@ class Iteration:
         self.change = math.inf  # in the last sweep; 0 once floats can do no better
         self.rounds = 0
         self.is_direct = False  # whether the last policy was solved for outright
+        self._has_marched = False  # whether a march from scratch settled every window
         self._windows: Windows | None = None  # for as long as marching pays
         self._tried: set[int] = set()
         self._last_solved: tuple[Reals, Indices] | None = None
@@ -73,7 +74,7 @@ class Iteration:
     def successor(self, problem: Problem, floor: Reals) -> "Iteration":
         """For other rewards on the same transitions. It does what worked here."""
         other = Iteration(problem, self.blocks, floor, self.effort)
-        if self._windows is None:
+        if not self._has_marched:
             other.begin_with(self.estimate.policy)
         return other
 
@@ -82,7 +83,7 @@ class Iteration:
         if self.is_direct or self.effort.is_eager:
             return False
         self.effort.is_eager, self.effort.next_elimination = True, 0
-        self._windows, self.change = None, math.inf
+        self._windows, self._has_marched, self.change = None, False, math.inf
         return True
 
     def begin_with(self, policy: Indices) -> None:
@@ -105,6 +106,7 @@ class Iteration:
         self.change, work = march(self.problem, self.estimate, windows, enough * 1e-3, fresh)
         self.effort.work += 2 * work
         settled = self.change <= enough
+        self._has_marched |= fresh and settled
         if windows.overlap():
             self.change = bellman.improve(self.problem, self.estimate)
         if not settled or self.change > max(enough, min(before, 1) / 30):

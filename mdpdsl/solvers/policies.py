@@ -20,7 +20,7 @@ class Plan:
     def __init__(self, mdp: MDP, schedule: list[Indices]) -> None:
         self.mdp, self.schedule = mdp, schedule
 
-    def choices(self) -> list[Indices]:
+    def by_step(self) -> list[Indices]:
         if not self.schedule:
             raise CallError.of("prediction learns values, and no policy")
         return self.schedule

@@ -145,7 +145,7 @@ class Solution:
     @cached_property
     def refined(self) -> "Solution":
         """The same solution with its bounds as tight as floats allow, as telling ties apart needs."""
-        demand = self._demand._replace(tolerance=TIE / 10, insist=False)
+        demand = self._demand._replace(tolerance=TIE, insist=False)
         if demand.met_by(self._raw) or isinstance(self._solver, Induction) or not self.certified:
             return self
         with progress.task("telling ties apart"), np.errstate(over="ignore", invalid="ignore"):

@@ -16,6 +16,7 @@ from mdpdsl.solvers.plateaus import plateau_error
 from mdpdsl.solvers.precision import with_more_digits
 from mdpdsl.solvers.problem import NEGLIGIBLE, Answer, Demand, Problem, sum_of
 
+_SOME_WORK = 500_000_000
 _HOPELESS_SHAPE = 1e4  # times too wide, past which a better shape is cheaper than better values
 
 
@@ -38,15 +39,18 @@ class TransientSolver:
             floor = np.full(problem.n, demand.floor if problem.epsilon else problem.number(1), problem.reward.dtype)
             self._iteration = METHODS[self._method.name if problem.is_float else AUTO](problem, self._blocks, floor)
         self._enough = min(self._enough, demand.tolerance / 100)
+        # To tighten an answer that is good already is worth only so much work.
+        is_extra = self._best is not None and not demand.insist
+        most_work = 3 * self._iteration.effort.work + _SOME_WORK if is_extra else math.inf
         while self._best is None or (self._can_go_on and not demand.met_by(self._best)):
-            self._advance(self._iteration, demand)
+            self._advance(self._iteration, demand, most_work)
         self._best = with_more_digits(
             problem, demand, self._best, lambda fine, d: TransientSolver(fine, self._blocks, Method())(d)
         )
         return self._best
 
-    def _advance(self, iteration: Iteration, demand: Demand) -> None:
-        converged = iteration.run(self._enough)
+    def _advance(self, iteration: Iteration, demand: Demand, most_work: float) -> None:
+        converged = iteration.run(self._enough, lambda: iteration.effort.work > most_work)
         is_named = type(iteration) is not Iteration
         if is_named and not converged:
             self._method.hand_over("cannot reach the tolerance in reasonable time")

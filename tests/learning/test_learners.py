@@ -173,3 +173,23 @@ def test_td_gammon_nears_best_play_and_gains_by_looking_ahead():
 def test_a_wrong_call(options, message):
     with pytest.raises(ValueError, match=message):
         mdpdsl.learn(spec("bandit"), **options)
+
+
+@pytest.mark.parametrize(
+    ("lines", "best"),
+    [
+        ("state a;action wait -> a;action go;0.5 : 1 -> end;0.5 -> end", 0.5),
+        (
+            "discount 0.99;var x in 0..5 = 0;terminal when x == 5 : 1;action wait -> stay;action run;0.5 -> x += 1;0.5 -> end",
+            0.495**5,
+        ),
+        ("var x in 0..100 = 0;terminal when x == 100 : 100;action back -> x = 0;action on -> x += 1", 100),
+        (
+            "discount 0.99;var x in 0..60 = 0;terminal when x == 60 : 100;action back 1 : 0.001 -> x = 0;action on -> x += 1",
+            100 * 0.99**60,
+        ),
+    ],
+)
+def test_free_waiting_and_combination_locks(lines, best):
+    learned = mdpdsl.learn(mdpdsl.loads(lines.replace(";", "\n")), steps=5e6, seeds=2, seed=1)
+    assert learned.seed_values == pytest.approx([best] * 2)

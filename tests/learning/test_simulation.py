@@ -86,3 +86,8 @@ def test_a_seed_gives_the_same_on_one_thread_and_in_plain_python(monkeypatch):
     monkeypatch.setattr("mdpdsl.native.kernels.FORCED", "plain")
     monkeypatch.setattr(threads, "_WORKER", "")  # every thread now passes for a worker, and does all its parts itself
     assert all(map(np.array_equal, first, results()))
+
+
+def test_with_no_step_left_the_start_has_its_worth():
+    mdp = mdpdsl.loads("horizon 0 : 7\nstate a\naction x -> a\naction y -> a")
+    assert mdpdsl.simulate(mdp).mean_return == mdpdsl.evaluate(mdp, mdpdsl.solve(mdp)).start_value == 7

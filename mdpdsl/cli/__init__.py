@@ -1,5 +1,6 @@
 """The command line. This is the only code that prints."""
 
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,8 @@ def run() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Nothing here gains from threads in BLAS, and idle ones spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and long listings make millions of objects and hardly any garbage.
+    gc.set_threshold(200_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

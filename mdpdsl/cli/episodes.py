@@ -73,12 +73,13 @@ def learn(model: Model, as_json: bool, summary: bool, output: Path | None, **opt
     """Learn from samples, and score the result against the exact optimum."""
     from mdpdsl.cli.episode_reports import show_learned
     from mdpdsl.formats.tables import check_table_name
-    from mdpdsl.learning import setup, training
+    from mdpdsl.learning import training
+    from mdpdsl.learning.request import Request
 
     if output:
         check_table_name(output)
         protect(output, *(Path(options[name]) for name in ("policy", "opponent") if options[name]))
-        if setup.Request(options["algorithm"]).predicts:
+        if Request(options["algorithm"]).predicts:
             raise CallError.of("prediction learns values, so it has no policy to write")
     mdp = model.load()
     with showing_progress():

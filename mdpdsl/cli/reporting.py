@@ -154,10 +154,14 @@ class Report:
         if not len(self.printed):
             print(json.dumps(head))
             return
+        import orjson
+
         # A million states are written in batches, and never held all at once.
         records, opening = self._records(solution), json.dumps(head)[:-1] + ', "states": ['
         while batch := list(islice(records, 5000)):
-            sys.stdout.write(opening + json.dumps(batch)[1:-1])
+            # orjson is ten times as fast with floats, but leaves other scripts unescaped.
+            data = orjson.dumps(batch)
+            sys.stdout.write(opening + (data.decode() if data.isascii() else json.dumps(batch))[1:-1])
             opening = ", "
         print("]}")
 

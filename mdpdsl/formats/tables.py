@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,15 +70,14 @@ def read_table(path: Path, required: Sequence[str], found: list[Diagnostic]) -> 
     source = Source(str(path), read_text(path).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     lines = source.text.split("\n")
     first, delimiter, names = _header(source, lines, required)
-    start = sum(len(line) + 1 for line in lines[: first + 1])
+    starts = list(accumulate((len(line) + 1 for line in lines), initial=0))[first + 1 :]
     reader, read = (
         csv.reader((f"{line}\n" for line in lines[first + 1 :]), delimiter=delimiter, skipinitialspace=True),
         0,
     )
     try:
         for cells in reader:
-            line = Span(source, start, start + len(lines[first + 1 + read]))
-            start += sum(len(text) + 1 for text in lines[first + 1 + read : first + 1 + reader.line_num])
+            line = Span(source, starts[read], starts[read + 1] - 1)
             read = reader.line_num
             cells = [cell.strip() for cell in cells]
             if any(cells[len(names) :]):
@@ -85,14 +85,18 @@ def read_table(path: Path, required: Sequence[str], found: list[Diagnostic]) -> 
                 found.append(
                     Diagnostic(f"this row has {len(cells)} cells, but the header has {len(names)}", line, hint)
                 )
-            elif any(cells) and not cells[0].startswith("# ") and list(map(_column_name, cells)) != names:
+            elif any(cells) and not cells[0].startswith("# ") and not _is_header(cells, names):
                 yield Row(dict(zip(names, cells + [""] * len(names), strict=False)), line, delimiter)
     except csv.Error as error:
-        raise SpecError.of(f"this is not a table: {error}", Span(source, start, start + 1)) from None
+        raise SpecError.of(f"this is not a table: {error}", Span(source, starts[read], starts[read] + 1)) from None
 
 
 def _column_name(cell: str) -> str:
     return "_".join(cell.strip().strip('"').casefold().split())
+
+
+def _is_header(cells: list[str], names: list[str]) -> bool:
+    return all(_column_name(cell) == name for cell, name in zip(cells, names, strict=False)) and len(cells) > 1
 
 
 def _header(source: Source, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:

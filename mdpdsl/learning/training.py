@@ -10,8 +10,8 @@ from mdpdsl import progress
 from mdpdsl.diagnostics import CallError, SpecError
 from mdpdsl.evaluating import BEST, evaluate
 from mdpdsl.files import StrPath
-from mdpdsl.learning import setup
 from mdpdsl.learning.environment import environment_of, generators, whole
+from mdpdsl.learning.request import Request, check, learners
 from mdpdsl.learning.runs import EPISODES, STEPS, Learner, greedy
 from mdpdsl.learning.self_play import SelfPlay
 from mdpdsl.model.mdp import MDP
@@ -39,7 +39,7 @@ class Point(NamedTuple):
 class Learned(Plan):
     """The tables and the policy are the first seed's. It is a policy, for `evaluate` and `simulate`."""
 
-    def __init__(self, mdp: MDP, request: setup.Request, learner: Learner, curves: Reals, exact: Reals | None) -> None:
+    def __init__(self, mdp: MDP, request: Request, learner: Learner, curves: Reals, exact: Reals | None) -> None:
         self.algorithm, self._learner = request.algorithm, learner
         q = None if request.predicts else learner.q_values()
         super().__init__(mdp, [] if q is None else [greedy(learner.env, row) for row in q])
@@ -113,14 +113,14 @@ def learn(
     """Train from samples, once for each of so many seeds. `docs/learning.md` lists the options."""
     counts = ("episodes", "steps", "max_steps", "hidden", "plies")
     options.update({name: whole(options.get(name), name) for name in counts})
-    request = setup.Request(algorithm, **options)
-    setup.check(request, mdp)
+    request = Request(algorithm, **options)
+    check(request, mdp)
     if not 1 <= seeds <= _MOST_SEEDS:
         raise CallError.of(f"the seeds must number from 1 to {_MOST_SEEDS}, but they are {seeds}")
     env, streams, exact = environment_of(mdp), generators(seed, seeds), None
     if not mdp.n_choices or mdp.horizon == 0 or env.stops[env.starts].all():
         raise SpecError.of("every episode is over before its first step, so there is nothing to learn")
-    new_learner = setup.learners(request, mdp, env)
+    new_learner = learners(request, mdp, env)
     if request.predicts:
         policy = "uniform" if request.policy is None else request.policy
         exact = evaluate(mdp, policy, request.opponent if request.has_given_opponent else BEST).values

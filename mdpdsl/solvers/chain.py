@@ -1,5 +1,6 @@
 """A policy's linear system, and sweeps over it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -79,16 +80,23 @@ class Sweeper:
         # Sweeps go the way in which more of the probability leads to states that are already done.
         sample = np.arange(0, n, n // 500 + 1 | 1, dtype=np.int32)
         lean = _lean(chain, sample, len(sample), n)
+        # A part that mostly leads to itself is swept several times while it is in the cache.
+        self._at_once = 3 if np.mean(chain.target[:: len(chain.target) // 2000 + 1 | 1] < n) > 0.9 else 1
         self._ways = (1,) if lean > 0.1 else (-1,) if lean < -0.1 else (1, -1)
 
     def _swept(self, values: Reals, times: int) -> Reals:
         both, n = self._both, self._n
         both[:n] = values
-        for turn in range(times):
+        ways = [self._ways[turn % len(self._ways)] for turn in range(times)]
+
+        def sweep(turn: int, low: int, high: int) -> None:
+            for way in ways[turn : turn + self._at_once]:
+                _sweep(self._chain, both, low, high, way)
+
+        for turn in range(0, times, self._at_once):
             if len(self._ranges) > 1:
                 both[n:] = both[:n]
-            way = self._ways[turn % len(self._ways)]
-            each_part(lambda low, high: _sweep(self._chain, both, low, high, way), self._ranges)  # noqa: B023
+            each_part(partial(sweep, turn), self._ranges)
         return both[:n]
 
     def converge(self, values: Reals, floor: Reals, enough: float, rounds: int, length: int) -> tuple[Reals, int]:

@@ -19,8 +19,8 @@ from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.marching import Windows, march, one_window, windows_of
 from mdpdsl.solvers.problem import NO_CHOICE, OutOfReach, Problem
 
-_SWEEPS_PER_ROUND = 8
-_SHORTEST, _LONGEST = 3, 16  # rounds of sweeps for one policy
+_SWEEPS_PER_ROUND = 6
+_SHORTEST, _LONGEST = 4, 18  # rounds of sweeps for one policy
 # In roundings: how far a direct solve may be off, which a switch must exceed, and what shows a policy to be worse.
 _SOLVE_ERROR, _WORSE = 32, 10**7
 _FEW_STATES = 200
@@ -55,6 +55,7 @@ class Iteration:
         self.is_direct = False  # whether the last policy was solved for outright
         self._has_marched = False  # whether a march from scratch settled every window
         self._windows: Windows | None = None  # for as long as marching pays
+        self._is_steady = False  # whether the last sweep left nearly all of the policy as it was
         self._tried: set[int] = set()
         self._last_solved: tuple[Reals, Indices] | None = None
         self._length, self._change_before = _SHORTEST, math.inf
@@ -139,9 +140,11 @@ class Iteration:
         before = self.estimate.policy.copy()
         self._improve()
         self.effort.work += 2 * self.problem.rows.n_edges + 20_000
+        switches = np.count_nonzero(before != self.estimate.policy)
+        self._is_steady = bool(200 * switches < self.problem.n)
         if self.is_direct:
             # One more exact evaluation costs little, and leaves only rounding.
-            self.change = max(self.change, 2 * enough, 1e-300) if np.any(before != self.estimate.policy) else 0.0
+            self.change = max(self.change, 2 * enough, 1e-300) if switches else 0.0
         return True
 
     def _improves_on_last(self, values: Reals) -> bool:
@@ -169,7 +172,7 @@ class Iteration:
     def _swept(self, enough: float) -> Reals:
         sweeper, (values, _, floor, _) = Sweeper.of(self.problem, self.estimate.policy), self.estimate
         # Where a step gains little, a few slow modes are to blame, and a longer memory finds them.
-        is_slow = self._change_before / 4 < self.change < math.inf
+        is_slow = self._change_before / 4 < self.change < math.inf and (self._is_steady or self.rounds > 10)
         self._length = (
             min(self._length + 2, _LONGEST) if is_slow else max(self._length - (self.rounds % 4 == 0), _SHORTEST)
         )

@@ -25,7 +25,7 @@ class Lookahead(NamedTuple):
 def look_ahead(mdp: MDP, ahead: Answer, states: Indices, bias: Reals | None) -> Lookahead:
     """`ahead` has the values after one step. For an average, the bias decides among equal gains."""
     objective, is_exact = mdp.objective, mdp.reward.dtype == object
-    choices, first = run_members(mdp.rows.first_choice * np.int32(mdp.horizon != 0), states)
+    choices, first = run_members(mdp.rows.first_choice if mdp.horizon != 0 else 0 * mdp.rows.first_choice, states)
     edges, first_edge = run_members(mdp.rows.first_edge, choices)
     chance, target, owner = mdp.rows.probability[edges], mdp.rows.target[edges], run_numbers(first)
 

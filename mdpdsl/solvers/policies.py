@@ -32,7 +32,8 @@ class PolicyBuilder:
     def __init__(self, mdp: MDP, needed: Mask) -> None:
         self._mdp, self._needed = mdp, needed
         self._weights: dict[int, float] = {}
-        self._places: dict[int, Callable[[str], Span | None]] = {}
+        self._places: dict[int, Span | None] = {}  # of the states whose rows may not add up
+        self._given: set[int] = set()
         self._numbers: dict[str, int] = {}
         self._actions = {name: i for i, name in enumerate(mdp.actions)}
 
@@ -53,7 +54,10 @@ class PolicyBuilder:
             raise SpecError.of(f"a probability must be from 0 to 1, but this is {number(chance)}", place("probability"))
         if choice in self._weights:
             raise SpecError.of(f"the policy has `{action}` in state `{mdp.states[state]}` twice", place("action"))
-        self._weights[choice], self._places[state] = chance, place
+        self._weights[choice] = chance
+        if chance != 1 or state in self._given:
+            self._places[state] = place("state")
+        self._given.add(state)
 
     def _state(self, name: str | int, place: Callable[[str], Span | None]) -> int:
         states = self._mdp.states
@@ -61,7 +65,7 @@ class PolicyBuilder:
             if not 0 <= name < len(states):
                 raise SpecError.of(f"the model has no state number {name}")
             return name
-        if not self._numbers and len(self._places) >= _INDEXED_FROM:
+        if not self._numbers and len(self._given) >= _INDEXED_FROM:
             self._numbers = {spelled: i for i, spelled in enumerate(states)}
         try:
             return self._numbers[name] if name in self._numbers else states.index(name)
@@ -90,7 +94,7 @@ class PolicyBuilder:
             self._mdp,
             weights,
             self._needed,
-            lambda state: self._places[state]("state") if state in self._places else top,
+            lambda state: self._places.get(state, top),
         )
 
 

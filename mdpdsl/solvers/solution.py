@@ -20,6 +20,7 @@ from mdpdsl.solvers.posing import Posed
 from mdpdsl.solvers.problem import EPSILON, NEGLIGIBLE, Answer, Demand, Solver
 from mdpdsl.text import number
 
+_BATCH = 10_000
 _PAD = 8 * EPSILON  # keeps the bounds clear of the rounding of a spec's decimals
 
 
@@ -143,30 +144,40 @@ class Solution:
         return self.deciding(states)._candidates(states)
 
     @cached_property
+    def _is_tight(self) -> bool:
+        """Whether there is nothing to gain from refining."""
+        return (
+            isinstance(self._solver, Induction) or not self.certified or self._raw.excess(TIE, self._demand.floor) <= 1
+        )
+
+    @cached_property
     def refined(self) -> "Solution":
         """The same solution with its bounds as tight as floats allow, as telling ties apart needs."""
-        demand = self._demand._replace(tolerance=TIE, insist=False)
-        if demand.met_by(self._raw) or isinstance(self._solver, Induction) or not self.certified:
+        if self._is_tight:
             return self
+        demand = self._demand._replace(tolerance=TIE, insist=False)
         with progress.task("telling ties apart"), np.errstate(over="ignore", invalid="ignore"):
             answer = self._solver(demand)
         if answer.excess(1, demand.floor) >= self._raw.excess(1, demand.floor):
             return self
         finer = Solution(self._posed, answer, self._solver, self._demand, self._method, self._origin)
-        finer.refined = finer
+        finer._is_tight = True
         return finer
 
     def deciding(self, states: Indices) -> "Solution":
         """This solution, or its refinement if some of these states have rival actions."""
-        choices = self._candidates(states)
-        return self.refined if np.any(run_sums(choices.is_best.astype(np.int32), choices.first) > 1) else self
+        if not self._is_tight:
+            for batch in _batches(states):
+                choices = self._candidates(batch)
+                if np.any(run_sums(choices.is_best.astype(np.int32), choices.first) > 1):
+                    return self.refined
+        return self
 
     def results(self, states: Sequence[int] | NDArray[Any] | None = None) -> Iterator[StateResult]:
         """All there is to say of these states, or of every state."""
         numbers = np.arange(self.mdp.n_states, dtype=np.int32) if states is None else np.asarray(states, np.int32)
         source, actions = self.deciding(numbers), np.array([*self.mdp.actions, None], object)
-        for start in range(0, len(numbers), 20_000):
-            batch = numbers[start : start + 20_000]
+        for batch in _batches(numbers):
             first, choices, q, is_best = source._candidates(batch)
             names, qs = actions[self.mdp.choice_action[choices]].tolist(), q.tolist()
             best, first_best = (
@@ -215,3 +226,7 @@ class Solution:
 
     def __repr__(self) -> str:
         return f"<Solution: start value {number(self.start_value)}{'' if self.certified else ', not certified'}>"
+
+
+def _batches(states: Indices) -> Iterator[Indices]:
+    return (states[start : start + _BATCH] for start in range(0, len(states), _BATCH))

@@ -81,7 +81,8 @@ class Sweeper:
         sample = np.arange(0, n, n // 500 + 1 | 1, dtype=np.int32)
         lean = _lean(chain, sample, len(sample), n)
         # A part that mostly leads to itself is swept several times while it is in the cache.
-        self._at_once = 3 if np.mean(chain.target[:: len(chain.target) // 2000 + 1 | 1] < n) > 0.9 else 1
+        targets = chain.target[:: len(chain.target) // 2000 + 1 | 1]
+        self._at_once = 3 if 10 * np.count_nonzero(targets >= n) < len(targets) else 1
         self._ways = (1,) if lean > 0.1 else (-1,) if lean < -0.1 else (1, -1)
 
     def _swept(self, values: Reals, times: int) -> Reals:

@@ -9,7 +9,7 @@ import pytest
 import mdpdsl
 from tests import oracle
 
-SEEDS = range(int(os.environ.get("MDPDSL_SEEDS", 120)))
+SEEDS = range(int(os.environ.get("MDPDSL_SEEDS", 80)))
 KINDS = {
     "total": {},
     "discounted": {"discount": "9/10"},

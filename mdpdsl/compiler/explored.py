@@ -37,9 +37,11 @@ def explored_mdp(rules: Rules, limits: Limits, found: list[Diagnostic]) -> MDP |
         return None
     start = _start(rules, explorer, len(first_keys), found)
     found += _idle(rules, explorer)
-    return (
-        None if any(problem.severity == "error" for problem in found) else _sorted_mdp(rules, explorer, start, limits)
-    )
+    if any(problem.severity == "error" for problem in found):
+        return None
+    mdp = _sorted_mdp(rules, explorer, start, limits)
+    explorer.tensors.release()
+    return mdp
 
 
 def _first_keys(rules: Rules, limits: Limits) -> NDArray[np.int64]:
@@ -169,7 +171,6 @@ class _Replay:
             explorer.run()
         tensors = explorer.tensors
         first = tensors.first_edge.array[: tensors.first_choice.array[len(states)] + 1]
-        return Outcomes(
-            first,
-            *(buffer.array[: first[-1]] for buffer in (tensors.target, tensors.probability, tensors.edge_reward)),
-        )
+        columns = [buffer.array[: first[-1]] for buffer in (tensors.target, tensors.probability, tensors.edge_reward)]
+        tensors.release()
+        return Outcomes(first, *columns)

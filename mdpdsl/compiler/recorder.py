@@ -66,6 +66,18 @@ class Recorder:
 
         return require(size < buffers[0].room, Pause(grow), size)
 
+    def release(self) -> None:
+        """Let go of the large arrays now. The code refers to itself, so only the cycle collector would free them."""
+        for buffer in (
+            self.first_edge,
+            self.choice_action,
+            self.reward,
+            self.target,
+            self.probability,
+            self.edge_reward,
+        ):
+            buffer.array = buffer.array[:0].copy()
+
     def open_state(self, row: Code) -> Code:
         return seq(
             self.n_choices.set(self.first_choice[row]),

@@ -13,7 +13,7 @@ from mdpdsl.compiler.transitions import Transitions
 from mdpdsl.diagnostics import Diagnostic
 from mdpdsl.lang.choices import each_choice
 from mdpdsl.lang.constant_choices import action_label
-from mdpdsl.lang.distributions import TAIL
+from mdpdsl.lang.distributions import CUT_NOISE
 from mdpdsl.lang.ir import Action, Expr, Rules
 from mdpdsl.lang.runtime import WHERE, Fault
 from mdpdsl.lang.types import Type
@@ -202,7 +202,7 @@ class _ActionSink:
             explorer.offered.put(self._number, 1),
             require(~tensors.open_choice(), twice),
             outcomes,
-            tensors.cancelled.set(10 * TAIL if any(draw.is_cut for draw in action.draws) else CANCELLED),
+            tensors.cancelled.set(CUT_NOISE if any(draw.is_cut for draw in action.draws) else CANCELLED),
             tensors.close_choice(),
         )
 

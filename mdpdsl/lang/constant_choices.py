@@ -1,9 +1,11 @@
 """Runs an action of a named state, which reads no variable, and lists what it offers."""
 
+import math
 from typing import Any
 
 from mdpdsl.diagnostics import SpecError
 from mdpdsl.lang.choices import each_choice
+from mdpdsl.lang.distributions import CUT_NOISE
 from mdpdsl.lang.ir import Action
 from mdpdsl.lang.runtime import Runtime
 from mdpdsl.machine import operators
@@ -74,4 +76,15 @@ def constant_choices(action: Action, targets: list[int], state: str, runtime: Ru
             for column, value in zip(choices[-1][1:], (targets[ints[at]], reals[at + 1], reals[at + 2]), strict=True):
                 column.append(value)
         at += 3
+    if any(draw.is_cut for draw in action.draws):
+        for _, _, chances, rewards in choices:
+            _even_out(chances, rewards)
     return choices
+
+
+def _even_out(chances: list[float], rewards: list[float]) -> None:
+    """A piled-up tail moves the mean of a fair bet off 0. The largest term takes that back."""
+    terms = [chance * reward for chance, reward in zip(chances, rewards, strict=True)]
+    if abs(sum(terms)) < CUT_NOISE * sum(map(abs, terms)):
+        largest = terms.index(max(terms))
+        rewards[largest] -= math.fsum(terms) / chances[largest]

@@ -32,6 +32,7 @@ from mdpdsl.machine.code import (
 from mdpdsl.text import did_you_mean, listed, number
 
 TAIL = 1e-12  # an endless tail is piled up where no more than this is left
+CUT_NOISE = 10 * TAIL  # how far that can move a mean, beside its terms
 MOST_NORMAL_POINTS = 100
 FORMALS = {
     "bernoulli": ("p",),

@@ -19,7 +19,7 @@ from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.marching import Windows, march, one_window, windows_of
 from mdpdsl.solvers.problem import NO_CHOICE, OutOfReach, Problem
 
-_SWEEPS_PER_ROUND = 6
+_FEWEST_SWEEPS, _MOST_SWEEPS = 6, 240  # in a round
 _SHORTEST, _LONGEST = 4, 18  # rounds of sweeps for one policy
 # In roundings: how far a direct solve may be off, which a switch must exceed, and what shows a policy to be worse.
 _SOLVE_ERROR, _WORSE = 32, 10**7
@@ -58,7 +58,7 @@ class Iteration:
         self._is_steady = False  # whether the last sweep left nearly all of the policy as it was
         self._tried: set[int] = set()
         self._last_solved: tuple[Reals, Indices] | None = None
-        self._length, self._change_before = _SHORTEST, math.inf
+        self._length, self._sweeps, self._change_before = _SHORTEST, _FEWEST_SWEEPS, math.inf
         self._best_change, self._best_work = math.inf, self.effort.work
 
     def run(self, enough: float, gives_up: Callable[[], bool] = lambda: False) -> bool:
@@ -173,11 +173,14 @@ class Iteration:
         sweeper, (values, _, floor, _) = Sweeper.of(self.problem, self.estimate.policy), self.estimate
         # Where a step gains little, a few slow modes are to blame, and a longer memory finds them.
         is_slow = self._change_before / 4 < self.change < math.inf and (self._is_steady or self.rounds > 10)
+        if is_slow and self._length >= _LONGEST // 2:
+            # A memory that is wiped for each policy can stagnate, and longer rounds leave it fewer modes to find.
+            self._sweeps = min(self._sweeps + _FEWEST_SWEEPS // 2, _MOST_SWEEPS)
         self._length = (
             min(self._length + 2, _LONGEST) if is_slow else max(self._length - (self.rounds % 4 == 0), _SHORTEST)
         )
         self._change_before = self.change
-        values, sweeps = sweeper.converge(values, floor, enough / 100, self._length, _SWEEPS_PER_ROUND)
+        values, sweeps = sweeper.converge(values, floor, enough / 100, self._length, self._sweeps)
         self.effort.work += (sweeps + 4) * (sweeper.work + 5000)
         return values
 

@@ -337,6 +337,10 @@ def test_a_reward_that_is_only_rounding_is_none(lines, backend):
     assert mdpdsl.solve(mdpdsl.loads(f"var x in 3..3\naction a\n {lines}")).start_value == 0
 
 
+def test_a_fair_bet_on_an_endless_draw_in_a_named_state():
+    assert mdpdsl.solve(mdpdsl.loads("state a\ndraw d ~ poisson(3)\n1 : d - 3 -> a")).start_value == 0
+
+
 def test_a_state_named_twice_at_the_start_counts_once_and_a_map_may_be_one_column():
     assert starts(mdpdsl.loads("start a, a, b\nstate a\n1 : 1 -> b\nterminal b")) == {"a": 0.5, "b": 0.5}
     assert mdpdsl.solve(mdpdsl.loads("grid\n| S\n| .\n| +5\nmove")).start_value == 5

@@ -1,5 +1,6 @@
 """A neighbourhood in Graphviz's DOT language."""
 
+import math
 import re
 import textwrap
 from collections import Counter, defaultdict
@@ -28,11 +29,24 @@ def _quoted(*lines: str) -> str:
 
 
 def _lines(name: str) -> list[str]:
-    """A long name is broken between variables, or between words."""
+    """A long name is broken between variables, between words, or into the rows of an array."""
     parts = re.split(r",(?=\w+=)", name) if len(name) > 14 else [name]
     if len(parts) > 4:
         return textwrap.wrap(", ".join(parts), 30)
-    return [line for part in parts for line in (textwrap.wrap(part, 16, break_long_words=False) or [part])]
+    return [
+        line
+        for part in parts
+        for line in _array_rows(part) or textwrap.wrap(part, 16, break_long_words=False) or [part]
+    ]
+
+
+def _array_rows(part: str) -> list[str]:
+    array = re.fullmatch(r"(\w+=)(\[.{24,}\])", part)
+    if not array:
+        return []
+    items = re.findall(r"[^,]+,?", array[2])
+    side = math.isqrt(len(items) - 1) + 1
+    return [array[1], *("".join(items[i : i + side]) for i in range(0, len(items), side))]
 
 
 def _levels(part: Neighbourhood) -> dict[int, int]:

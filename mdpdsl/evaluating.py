@@ -28,7 +28,7 @@ def evaluate(
     name to an action or to a dict of probabilities, an array of action numbers, or an array `[state, action]` of
     probabilities. In a game it is the first player's, and `opponent` is `"best"` or another policy.
     """
-    theirs = np.zeros(mdp.n_states, bool) if mdp.opponent is None else mdp.opponent
+    theirs = mdp.opponent_states
     replies = is_word(opponent, BEST)
     if not replies and not theirs.any():
         raise CallError.of("the model is not a game, so it has no opponent")
@@ -44,7 +44,7 @@ def is_word(policy: Any, *words: str) -> bool:
 
 def interleaved(mdp: MDP, ours: list[Reals], theirs: list[Reals]) -> list[Reals]:
     """One schedule, with the second's choices in the opponent's states."""
-    is_theirs = False if mdp.opponent is None else mdp.opponent[mdp.rows.owners()]
+    is_theirs = mdp.opponent_states[mdp.rows.owners()]
     return [
         np.where(is_theirs, theirs[i % len(theirs)], ours[i % len(ours)]) for i in range(max(len(ours), len(theirs)))
     ]
@@ -62,7 +62,7 @@ def schedule_of(mdp: MDP, policy: Any, needed: Mask) -> list[Reals]:
         return read_policy(Path(policy), mdp, needed)
     if isinstance(policy, policies.Plan):
         rows = policy.by_step() if mdp.horizon == policy.mdp.horizon else policy.by_step()[-1:]
-        return [_by_name(mdp, policy.mdp, np.append(policy.mdp.choice_action, -1)[row], needed) for row in rows]
+        return [_by_name(mdp, policy.mdp, policy.mdp.actions_of(row), needed) for row in rows]
     if isinstance(policy, Solution):
         return _of_solution(mdp, policy, needed)
     if callable(policy):

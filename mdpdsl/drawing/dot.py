@@ -76,7 +76,7 @@ def dot_text(mdp: MDP, part: Neighbourhood, in_columns: bool = False) -> str:
     for state, name in zip(part.states, mdp.states.names(part.states), strict=True):
         label = _lines(name) + ([f"worth {number(mdp.worth[state])}"] if mdp.worth[state] else [])
         is_short = max(map(len, label)) <= 6
-        shape = "box" if mdp.opponent is not None and mdp.opponent[state] else "circle" if is_short else "ellipse"
+        shape = "box" if mdp.opponent_states[state] else "circle" if is_short else "ellipse"
         ring = ", peripheries=2" if mdp.terminal[state] else ""
         lines.append(f"  s{state} [label={_quoted(*label)}, shape={shape}, width=0.8, height=0.6{ring}];")
     starts = [state for state in part.states if mdp.start[state] > 0]

@@ -52,7 +52,7 @@ def environment_of(mdp: MDP) -> Environment:
         worth = np.zeros(mdp.n_states)
     elif mdp.horizon is not None and mdp.final_worth is not None:
         worth = np.where(stops, worth, mdp.final_worth)
-    sign = mdp.objective.sign * (np.ones(mdp.n_states) if mdp.opponent is None else np.where(mdp.opponent, -1.0, 1.0))
+    sign = mdp.objective.sign * np.where(mdp.opponent_states, -1.0, 1.0)
     return Environment(
         first_choice=mdp.rows.first_choice,
         first_outcome=first,

@@ -34,7 +34,7 @@ class SpecEnv(gymnasium.Env[int, int]):
         self.observation_space: Any = gymnasium.spaces.Discrete(mdp.n_states)
         self.action_space: Any = gymnasium.spaces.Discrete(mdp.n_actions)
         self._episode = Episode(environment_of(mdp))
-        self._theirs = mdp.opponent if mdp.opponent is not None and mdp.opponent.any() else None
+        self._theirs = mdp.opponent if mdp.opponent_states.any() else None
         if self._theirs is None and not is_word(opponent, OPTIMAL):
             raise CallError.of("the model is not a game, so it has no opponent")
         self._replies = None if self._theirs is None else side_of(mdp, opponent, self._theirs)

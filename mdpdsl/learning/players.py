@@ -31,7 +31,7 @@ def side_of(mdp: MDP, policy: Any, states: Mask) -> Behaviour:
 
 def behaviour_of(mdp: MDP, policy: Any, opponent: Any = BEST) -> Behaviour:
     """Both sides. An opponent that is `best` replies to the policy as well as it can."""
-    theirs = np.zeros(mdp.n_states, bool) if mdp.opponent is None else mdp.opponent
+    theirs = mdp.opponent_states
     if not theirs.any() and not is_word(opponent, BEST):
         raise CallError.of("the model is not a game, so it has no opponent")
     ours = _schedule(mdp, policy, ~theirs)

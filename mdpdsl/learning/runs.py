@@ -45,6 +45,10 @@ def progress_of(run: Run, budget: Budget) -> float:
     return max(run.counts[EPISODES] / budget.episodes, run.counts[STEPS] / budget.steps)  # type: ignore[no-any-return]
 
 
+def is_spent(run: Run, budget: Budget) -> bool:
+    return run.counts[EPISODES] >= budget.episodes or run.counts[STEPS] >= budget.steps  # type: ignore[no-any-return]
+
+
 def note_step(env: Environment, run: Run, entry: int, reward: float, mark: bool) -> None:
     t = run.counts[LENGTH]
     run.entries[t], run.rewards[t], run.marks[t] = entry, reward, mark
@@ -83,7 +87,7 @@ class Learner(ABC):
         """Spend the budget up to this share. The result is the mean return since last time, or NaN."""
         counts, sums = self.run.counts, self.run.sums
         stop = Budget(*(limit if limit == ENDLESS else round(limit * share) for limit in self.budget))
-        while counts[EPISODES] < stop.episodes and counts[STEPS] < stop.steps:
+        while not is_spent(self.run, stop):
             if not self._turns:
                 self._uniforms, self._turns = next(self._batches)
             used = self._train(stop, self._uniforms, self._turns)

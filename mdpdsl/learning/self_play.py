@@ -10,16 +10,15 @@ import numpy as np
 from mdpdsl.learning.environment import Behaviour, Environment, choice_of, first_state, outcome_of
 from mdpdsl.learning.network import Network, descend, output
 from mdpdsl.learning.runs import (
-    EPISODES,
     LEFT,
     LENGTH,
     STATE,
-    STEPS,
     Budget,
     Learner,
     Run,
     begin_episode,
     end_episode,
+    is_spent,
     note_step,
     progress_of,
 )
@@ -148,7 +147,7 @@ def _play(
 ) -> int:
     counts = run.counts
     for turn in range(turns):
-        if counts[EPISODES] >= stop.episodes or counts[STEPS] >= stop.steps:
+        if is_spent(run, stop):
             return turn
         u, v, w = uniforms[3 * turn], uniforms[3 * turn + 1], uniforms[3 * turn + 2]
         s, progress = counts[STATE], progress_of(run, budget)

@@ -10,7 +10,6 @@ from mdpdsl.learning.environment import Behaviour, Environment, choice_of, first
 from mdpdsl.learning.runs import (
     ALL_EPISODES,
     CHOICE,
-    EPISODES,
     GAIN,
     IS_RESTART,
     LEFT,
@@ -25,6 +24,7 @@ from mdpdsl.learning.runs import (
     Run,
     begin_episode,
     end_episode,
+    is_spent,
     note_step,
     progress_of,
 )
@@ -261,7 +261,7 @@ def _learn(
 ) -> int:
     counts = run.counts
     for turn in range(turns):
-        if counts[EPISODES] >= stop.episodes or counts[STEPS] >= stop.steps:
+        if is_spent(run, stop):
             return turn
         u, v, w = uniforms[3 * turn], uniforms[3 * turn + 1], uniforms[3 * turn + 2]
         s, progress, reward = counts[STATE], progress_of(run, budget), 0.0

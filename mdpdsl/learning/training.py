@@ -61,7 +61,7 @@ class Learned(Plan):
     @cached_property
     def value_against_random(self) -> float | None:
         """In a game, where `learned_value` is against best play."""
-        is_game = self.mdp.opponent is not None and self.mdp.opponent.any()
+        is_game = self.mdp.opponent_states.any()
         return _score(self.mdp, self, "uniform") if is_game and self.schedule else None
 
     @property
@@ -95,7 +95,7 @@ class Learned(Plan):
     @property
     def policy(self) -> Indices:
         """The greedy actions, as indices into `mdp.actions`; -1 where there is none."""
-        return np.append(self.mdp.choice_action, np.int32(-1))[self.choices]
+        return self.mdp.actions_of(self.choices)
 
     def save(self, path: StrPath) -> None:
         """Write the greedy policy as a table that `evaluate`, `simulate` and `play` take."""

@@ -83,6 +83,15 @@ class MDP:
     def choices(self, state: int) -> range:
         return range(self.rows.first_choice[state], self.rows.first_choice[state + 1])
 
+    @cached_property
+    def opponent_states(self) -> Mask:
+        """`opponent`, and no state at all in a model that has none."""
+        return np.zeros(self.n_states, bool) if self.opponent is None else self.opponent
+
+    def actions_of(self, choices: Indices) -> Indices:
+        """The action of each choice, and -1 for no choice."""
+        return np.append(self.choice_action, np.int32(-1))[choices]
+
     def action_name(self, choice: int) -> str:
         return self.actions[int(self.choice_action[choice])]
 

@@ -112,7 +112,7 @@ class Evaluation(Solution):
         A state whose action ties with the best, but only ever leads round in a circle, counts too.
         """
         mdp = self.mdp
-        states = where(~mdp.terminal & (self.losses != 0) & (True if mdp.opponent is None else ~mdp.opponent))
+        states = where(~mdp.terminal & (self.losses != 0) & ~mdp.opponent_states)
         first, choices, q, is_best = self.optimum.ranking(states)
         owner, chance = run_numbers(first), self.probabilities[choices]
         astray = ~is_best & (chance > 0)

@@ -36,7 +36,7 @@ def look_ahead(mdp: MDP, ahead: Answer, states: Indices, bias: Reals | None) -> 
         signed = np.where(scores == scores, sign * scores, -math.inf)
         return np.asarray(signed + error >= run_reduce(np.maximum, signed - error, first, 0)[owner])
 
-    sign = objective.sign * (1 if mdp.opponent is None else np.where(mdp.opponent[states], -1, 1)[owner])
+    sign = objective.sign * np.where(mdp.opponent_states[states], -1, 1)[owner]
     reward, values = mdp.reward[choices] * (objective.measure == "total"), ahead.values[target]
     with np.errstate(invalid="ignore", over="ignore"):
         q, error = reward + mean(values), mean(ahead.error[target])

@@ -1,13 +1,12 @@
 """An MDP and its objective as a Problem, and back."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.diagnostics import CallError, SpecError
 from mdpdsl.model.mdp import MDP
-from mdpdsl.model.rows import Indices, Mask
+from mdpdsl.model.rows import Indices
 from mdpdsl.solvers import methods
 from mdpdsl.solvers.problem import EPSILON, Answer, Problem
 from mdpdsl.text import did_you_mean, listed
@@ -39,11 +38,8 @@ class Posed:
         if objective.measure == "probability" and mdp.goal is not None and np.any(mdp.goal & ~mdp.terminal):
             problem, self.choices = problem.keeping(~mdp.goal[mdp.rows.owners()])
         self.problem = problem if objective.maximize else problem.negated()
-        self.is_game = mdp.opponent is not None and bool(mdp.opponent.any())
-
-    @cached_property
-    def minimizer(self) -> Mask:
-        return np.zeros(self.mdp.n_states, bool) if self.mdp.opponent is None else self.mdp.opponent
+        self.minimizer = mdp.opponent_states
+        self.is_game = bool(self.minimizer.any())
 
     def restored(self, answer: Answer, has_steps: bool = True) -> Answer:
         """In the model's own sign and choices. Once the goal is reached any action will do, so it is the first."""

@@ -92,7 +92,7 @@ class Solution:
     @cached_property
     def policy(self) -> Indices:
         """Each state's action, as an index into `mdp.actions`; -1 where there is none."""
-        return np.append(self.mdp.choice_action, np.int32(-1))[self.choices]
+        return self.mdp.actions_of(self.choices)
 
     @cached_property
     def bounds(self) -> Reals:
@@ -218,11 +218,7 @@ class Solution:
         for left, stage in enumerate(self._solver.stages()):
             if left:
                 answer = self._posed.restored(as_answer(stage))
-                yield (
-                    left,
-                    answer.values,
-                    np.append(self._posed.mdp.choice_action, np.int32(-1))[answer.policy],
-                )
+                yield left, answer.values, self._posed.mdp.actions_of(answer.policy)
 
     def __repr__(self) -> str:
         return f"<Solution: start value {number(self.start_value)}{'' if self.certified else ', not certified'}>"

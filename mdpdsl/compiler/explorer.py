@@ -28,6 +28,7 @@ _DONE, _STATE, _PART, _BOUND, _OUTCOMES = range(5)
 _STEPS_BETWEEN_REPORTS = 2_000_000
 _STEPS_PER_STATE = 20
 _BUSY_STATES = 300
+_ONE_BY_ONE = 20_000  # states, past which several are settled at once
 _SUSPECT_STATES = 300_000  # at which it is worth asking whether a counter runs away
 
 
@@ -48,7 +49,7 @@ class Explorer:
         self.tensors = Recorder(self._packing, width, limits, merge=only is None)
         self.tensors.states.seed(first_keys)
         self.tensors.actions.seed(np.zeros((0, width)))
-        self.transitions = Transitions(rules, self._packing, self.tensors.states.key)
+        self.transitions = Transitions(rules, self._packing, self.tensors.next_key)
         self.counters = Buffer("int64", 5)
         self.start_matches = Buffer("bool", self._n_first * len(rules.starts))
         self.offered = Buffer("bool", len(rules.actions) + 1)
@@ -134,25 +135,33 @@ class Explorer:
             listed.array = np.ascontiguousarray(self._only, np.int32)
             tensors.first_choice.grow(len(self._only) + 1)
         expand = either(now[0].eq(self._packing.end_key[0]), [tensors.ended.put(state, 1)], self._expansion(state))
+        goes_on = (row < (tensors.states.count if self._only is None else listed.room)) & (
+            spent < _STEPS_BETWEEN_REPORTS
+        )
         return seq(
             tensors.states.catch_up(),
             tensors.actions.catch_up(),
             row.set(counters[_DONE]),
+            tensors.resume(row),
             spent.set(0),
             while_(
-                (row < (tensors.states.count if self._only is None else listed.room))
-                & (spent < _STEPS_BETWEEN_REPORTS),
+                goes_on,
                 state.set(row if self._only is None else listed[row]),
                 counters.put(_STATE, state),
                 tensors.states.load(state, now),
-                tensors.open_state(row),
+                tensors.open_state(),
                 runtime.fresh(),
                 expand,
                 tensors.close_state(row),
                 spent.add(runtime.steps + _STEPS_PER_STATE),
                 row.add(1),
-                counters.put(_OUTCOMES, counters[_OUTCOMES] + tensors.n_outcomes),
-                counters.put(_DONE, row),
+                when(
+                    (row < _ONE_BY_ONE) | tensors.is_worth_settling() | ~goes_on,
+                    tensors.settle(),
+                    counters.put(_OUTCOMES, counters[_OUTCOMES] + tensors.n_outcomes),
+                    tensors.n_outcomes.set(0),
+                    counters.put(_DONE, row),
+                ),
             ),
         )
 

@@ -26,6 +26,7 @@ from mdpdsl.machine.engine import Pause
 
 _MOST_DIRECT = 2**25  # keys, up to which each has a slot of its own and none need be hashed
 _LARGE = 500_000
+_AHEAD = 16
 _COUNT, _INDEXED = 0, 1
 
 
@@ -98,14 +99,31 @@ class KeyTable:
     def catch_up(self) -> Code:
         """Give a slot to each key that has none, as after growing. It must run before any lookup."""
         done = self._counters[_INDEXED]
+        ahead = when(done + _AHEAD < self.count, self.load(done + _AHEAD, self.key), self.prefetch(self.key))
         place = seq(self.load(done, self.key), self._probe(), self._slots.put(self._slot, self._tag + done + 1))
-        return while_(done < self.count, place, self._counters.put(_INDEXED, done + 1))
+        return while_(done < self.count, ahead, place, self._counters.put(_INDEXED, done + 1))
+
+    def prefetch(self, key: Key) -> Code:
+        """Make ready to look this key up soon."""
+        return seq(self._first_slot(key), self._slots.prefetch(self._slot))
+
+    def _first_slot(self, key: Key) -> Code:
+        slot, room = self._slot, self._slots.room
+        if self._direct:
+            return slot.set(key[0])
+        return seq(
+            slot.set(0),
+            key.each_word(lambda i: slot.set(op("scramble", op("^", slot, key[i])))),
+            slot.set(op(">>", slot, 32)),
+            self._tag.set(slot & (0 - room)),
+            slot.set(slot & (room - 1)),
+        )
 
     def _probe(self) -> Code:
         """Find the key's slot, or the empty one where it belongs."""
         key, slot, slots, differs = self.key, self._slot, self._slots, Var()
         if self._direct:
-            return slot.set(key[0])
+            return self._first_slot(key)
         stored = (self._entry - 1) * self._width
         is_other = seq(
             differs.set(0),
@@ -113,11 +131,7 @@ class KeyTable:
             differs,
         )
         return seq(
-            slot.set(0),
-            key.each_word(lambda i: slot.set(op("scramble", op("^", slot, key[i])))),
-            slot.set(op(">>", slot, 32)),
-            self._tag.set(slot & (0 - slots.room)),
-            slot.set(slot & (slots.room - 1)),
+            self._first_slot(key),
             while_(
                 both(slots[slot], any_of([op("^", slots[slot], self._tag) >= slots.room, is_other])),
                 slot.set((slot + 1) & (slots.room - 1)),

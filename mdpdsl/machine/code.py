@@ -91,7 +91,7 @@ class Var(Code):
 
 
 class Node(Code):
-    """Any other code. `form` is op, if, seq, while, set, load, store, room, call or fail."""
+    """Any other code. `form` is op, if, seq, while, set, load, store, prefetch, room, call or fail."""
 
     __slots__ = ("form", "parts", "subject")
 
@@ -118,6 +118,10 @@ class Buffer:
     def put(self, index: Operand, value: Operand) -> Code:
         return Node("store", VOID, (of_kind(INT, index), of_kind(self.kind, value)), self)
 
+    def prefetch(self, index: Operand) -> Code:
+        """Start to bring an element into the processor's cache."""
+        return Node("prefetch", VOID, (of_kind(INT, index),), self)
+
     @property
     def room(self) -> Code:
         return Node("room", INT, (), self)
@@ -130,7 +134,8 @@ class Buffer:
     def grow(self, length: int) -> None:
         if length > len(self.array):
             larger = np.zeros(length, self.array.dtype)
-            larger[: len(self.array)] = self.array
+            if self.array.dtype == object or self.array.any():  # zeros that are never written take no memory
+                larger[: len(self.array)] = self.array
             self.array = larger
 
 

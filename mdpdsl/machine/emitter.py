@@ -19,6 +19,7 @@ from mdpdsl.native.threads import interruptible
 _ELEMENTS = {"int64": INT, "int32": "i32", "bool": "i8", "float64": REAL}
 _ZEROS = {INT: "0", REAL: "0.0"}
 _MOST_FAIL_OPERANDS = 4
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class Native:
@@ -29,14 +30,15 @@ class Native:
         self.compile(effort=0)
 
     def compile(self, effort: int) -> None:
+        """Another thread may do this during a run, which goes on with the code that it began with."""
         self._loaded = llvm.Loaded(llvm.assemble(self._text, "run", effort))
-        self._entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self._loaded.address)
 
     def run(self) -> None:
         arrays = [buffer.array for buffer in self._module.buffers]
         table = np.array([(array.ctypes.data, len(array)) for array in arrays], np.int64)
         operands = np.zeros(_MOST_FAIL_OPERANDS, np.int64)
-        status = interruptible(lambda: self._entry(table.ctypes.data, operands.ctypes.data), keep=arrays)
+        loaded = self._loaded
+        status = interruptible(lambda: _ENTRY(loaded.address)(table.ctypes.data, operands.ctypes.data), keep=arrays)
         if status:
             reason, kinds = self._module.failures[status - 1]
             views: dict[str, Any] = {INT: operands, REAL: operands.view(np.float64)}
@@ -85,7 +87,7 @@ class _Module:
                 ]
         lines += [*prologue, f"%status = call i64 {entry}(ptr null)", "ret i64 %status", "}"]
         body = "\n".join(lines)
-        intrinsics = re.findall(r"call (double|\{i64, i1\}) (@llvm\.[\w.]+)\(([^)]*)\)", body)
+        intrinsics = re.findall(r"call (void|double|\{i64, i1\}) (@llvm\.[\w.]+)\(([^)]*)\)", body)
         declared = {
             f"declare {result} {name}({', '.join(operand.split()[0] for operand in operands.split(','))})"
             for result, name, operands in intrinsics
@@ -212,6 +214,10 @@ class _Function:
         if element != stored.kind:
             value = self._value(f"trunc i64 {value} to {element}")
         self._lines.append(f"store {element} {value}, {address}")
+
+    def _prefetch(self, node: Node, index: Code) -> None:
+        address, _, _ = self._element(node.subject, index)[1].partition(",")
+        self._lines.append(f"call void @llvm.prefetch.p0({address}, i32 0, i32 3, i32 1)")
 
     def _room(self, node: Node) -> str:
         return self._value(f"load i64, ptr @room{self._number(node.subject)}")

@@ -83,6 +83,9 @@ class Interpreter:
         cell = self._cell(buffer)
         return lambda: cell[0].__setitem__(index(), value())
 
+    def _prefetch(self, _: Buffer, index: Run) -> Run:
+        return index
+
     def _room(self, buffer: Buffer) -> Run:
         return lambda: len(buffer.array)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 R = TypeVar("R")
 
@@ -29,7 +29,11 @@ def interruptible(call: Callable[[], R], keep: object = None) -> R:
     """Wait for a native call in a way that Ctrl-C can end. `keep` stays alive until the call returns."""
     if threading.current_thread() is not threading.main_thread():
         return call()
-    return _pool(os.getpid()).submit(lambda _: call(), keep).result()
+    return meanwhile(lambda: (call(), keep)).result()[0]
+
+
+def meanwhile(call: Callable[[], R]) -> "Future[R]":
+    return _pool(os.getpid()).submit(call)
 
 
 def parts(n: int, work: int) -> list[tuple[int, int]]:

@@ -17,7 +17,7 @@ from mdpdsl.machine.code import Buffer
 from mdpdsl.machine.operators import exact_reals, is_exact
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.outcomes import Outcomes
-from mdpdsl.model.rows import Indices, Reals, Rows, inverse, offsets, renumber, runs_in_order, where
+from mdpdsl.model.rows import Indices, Reals, Rows, blank, inverse, offsets, renumber, runs_in_order, where
 from mdpdsl.model.states import Packing, Slot
 from mdpdsl.text import count
 
@@ -139,12 +139,12 @@ def _sorted_mdp(rules: Rules, explorer: Explorer, start: Reals, limits: Limits) 
 
     def moved(column: Reals, first: Indices, new_first: Indices) -> Reals:
         if not column.any() and column.dtype != object:
-            return np.zeros(len(column), column.dtype)
+            return blank(len(column), column.dtype)
         return column if is_sorted else runs_in_order(column, first, order, new_first)
 
     def by_state(buffer: Buffer) -> Reals:
         column = buffer.take(len(order))
-        return column[order] if column.any() or column.dtype == object else np.zeros(len(order), column.dtype)
+        return column[order] if column.any() or column.dtype == object else blank(len(order), column.dtype)
 
     choices = tensors.first_choice.take(len(order) + 1)
     n_choices, first_choice = int(choices[-1]), offsets(np.diff(choices)[order])
@@ -157,7 +157,7 @@ def _sorted_mdp(rules: Rules, explorer: Explorer, start: Reals, limits: Limits) 
     target = moved(tensors.target.take(n_edges), edges, new_edges)
     if not is_sorted:
         renumber(target, inverse(order))
-    weights = np.zeros(len(order), start.dtype)
+    weights = blank(len(order), start.dtype)
     weights[inverse(order)[: len(start)]] = start
     goal = states.packing.is_end(states.keys) if rules.goal_is_end else by_state(tensors.goal)
     return MDP(

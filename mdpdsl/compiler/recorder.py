@@ -7,7 +7,21 @@ from numpy.typing import NDArray
 
 from mdpdsl.compiler.key_table import Key, KeyTable
 from mdpdsl.compiler.limits import Limits
-from mdpdsl.machine.code import Buffer, Code, Procedure, Var, both, choose, either, op, repeat, require, seq, when, while_
+from mdpdsl.machine.code import (
+    Buffer,
+    Code,
+    Procedure,
+    Var,
+    both,
+    choose,
+    either,
+    op,
+    repeat,
+    require,
+    seq,
+    when,
+    while_,
+)
 from mdpdsl.machine.engine import Pause
 from mdpdsl.machine.operators import REAL, is_exact
 from mdpdsl.model.states import Packing

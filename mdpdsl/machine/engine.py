@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 INTERPRETED_SECONDS = 0.02
 _COMPILE_SECONDS_PER_NODE = 4e-6
-_OPTIMISE_SECONDS_PER_LINE = 6e-5
-_UNSEEN_WORK = 0.6  # beyond what is known to remain, as a share of the work so far
+_OPTIMISE_SECONDS_PER_LINE = 8e-5
+_UNSEEN_WORK = 0.3  # beyond what is known to remain, as a share of the work so far
 
 
 class Pause(NamedTuple):

@@ -21,12 +21,16 @@ class Interpreter:
         self._main = self._closure(main)
 
     def run(self, seconds: float) -> None:
-        for owner, cell in self._cells.items():
-            if isinstance(owner, Buffer):
-                array = owner.array
-                cell[0] = array if array.dtype == object else array.data
+        views = [(owner.array, cell) for owner, cell in self._cells.items() if isinstance(owner, Buffer)]
+        for array, cell in views:
+            cell[0] = array if array.dtype == object else array.data
         self._deadline = time.perf_counter() + seconds
-        self._main()
+        try:
+            self._main()
+        finally:
+            # The closures form cycles, and would keep the arrays until the next collection.
+            for _, cell in views:
+                cell[0] = None
 
     def _cell(self, owner: Var | Buffer) -> list[Any]:
         return self._cells.setdefault(owner, [0])

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mdpdsl.model.rows import Indices, Mask, Rows, where
+from mdpdsl.model.rows import Indices, Mask, Rows, queue_of
 from mdpdsl.native.kernels import kernel
 
 
 def distances(rows: Rows, sources: Mask) -> Indices:
     """The fewest steps from the sources to each state, or -1."""
     distance = np.where(sources, 0, -1).astype(np.int32)
-    queue = np.resize(where(sources), rows.n_states)
+    queue = queue_of(sources)
     _spread(rows.first_edge[rows.first_choice], rows.target, distance, queue, int(np.count_nonzero(sources)))
     return distance
 

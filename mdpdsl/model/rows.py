@@ -1,9 +1,10 @@
 """Transitions as two levels of compressed rows: states have choices, and choices have edges."""
 
+import mmap
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from mdpdsl.native.kernels import kernel
 from mdpdsl.native.threads import each_part, parts
@@ -51,6 +52,17 @@ class Rows(NamedTuple):
         new = Rows(first_choice, first_edge, np.empty(size, np.int32), np.empty(size, self.probability.dtype))
         each_part(lambda low, high: _copy_edges(self, new, choices, renamed, low, high), parts(len(choices), size))
         return new
+
+
+def blank(length: int, dtype: DTypeLike = float) -> NDArray[Any]:
+    """Zeros that take no memory until they are written. NumPy's may come from the heap, where they do."""
+    size = length * np.dtype(dtype).itemsize
+    if size < 2**20 or np.dtype(dtype) == object:
+        return np.zeros(length, dtype)
+    try:
+        return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
+    except OSError:
+        raise MemoryError from None
 
 
 def offsets(lengths: NDArray[Any]) -> Indices:
@@ -106,6 +118,13 @@ def slices(n: int, size: int = 30_000) -> list[slice]:
 
 def where(mask: Mask) -> Indices:
     return np.flatnonzero(mask).astype(np.int32)
+
+
+def queue_of(mask: Mask) -> Indices:
+    """`where`, with room after it for all the rest."""
+    queue, listed = np.empty(len(mask), np.int32), np.flatnonzero(mask)
+    queue[: len(listed)] = listed
+    return queue
 
 
 def inverse(order: NDArray[Any]) -> Indices:

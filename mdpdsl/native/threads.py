@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
+A = TypeVar("A")
+B = TypeVar("B")
 R = TypeVar("R")
 
 _WORKER = "mdpdsl-worker"
@@ -44,8 +47,9 @@ def parts(n: int, work: int) -> list[tuple[int, int]]:
     return list(pairwise(n * part // count for part in range(count + 1)))
 
 
-def each_part(call: Callable[[int, int], R], ranges: list[tuple[int, int]]) -> list[R]:
+def each_part(call: Callable[[A, B], R], pairs: list[tuple[A, B]]) -> list[R]:
     # A worker that waited for other workers could wait for ever.
-    if len(ranges) == 1 or threading.current_thread().name.startswith(_WORKER):
-        return [call(*part) for part in ranges]
-    return list(_pool(os.getpid()).map(call, *zip(*ranges, strict=True)))
+    if len(pairs) <= 1 or threading.current_thread().name.startswith(_WORKER):
+        return [call(*pair) for pair in pairs]
+    context = copy_context()  # which holds NumPy's error settings
+    return list(_pool(os.getpid()).map(lambda pair: context.copy().run(call, *pair), pairs))

@@ -6,25 +6,27 @@ on the spot. The rest are copied out, many at a time.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdpdsl import progress
-from mdpdsl.model.rows import Indices, Mask, Reals, Rows, inverse, renumber, run_members, where
+from mdpdsl.model.rows import Indices, Mask, Reals, Rows, run_members
 from mdpdsl.native.kernels import kernel
+from mdpdsl.native.threads import each_part
 from mdpdsl.solvers.bellman import EVERY_STATE, Estimate, update
-from mdpdsl.solvers.chain import Sweeper, chain_of
+from mdpdsl.solvers.few_cycles import FEW_SWEEPS, MOST_SWEEPS, along_likely_edges, loopy, swept
 from mdpdsl.solvers.graph import Components
 from mdpdsl.solvers.local_proof import Proof, is_proved, own_bound
-from mdpdsl.solvers.marching import SMALL_BLOCK, march, one_window
+from mdpdsl.solvers.marching import SMALL_BLOCK
+from mdpdsl.solvers.ordering import Order
 from mdpdsl.solvers.problem import EPSILON, NEGLIGIBLE, Answer, Demand, Problem, Solver
 
-_MOST_ROUNDS, _MOST_SWEEPS, _FEW_SWEEPS = 16, 400, 6
+_MOST_ROUNDS = 16
 _MOST_SHARE = 0.7  # of the states, beyond which copying them out gains nothing
-_MOST_AHEAD = 0.06  # of a large component's probability may lead against the order, for sweeps to be tried
-_SAMPLE, _STATES_AT_ONCE = 3000, 100_000
+_STATES_AT_ONCE = 25_000
 
 
 class _Work(NamedTuple):
@@ -49,15 +51,16 @@ class Descent:
         # The errors of many components in a row add up.
         margin = max(demand.tolerance * 1e-6, 4 * EPSILON)
         self._proof = Proof(components.finished, np.empty(problem.n), margin, endless)
+        self._places = np.arange(-1, -problem.n - 1, -1, dtype=np.int32)
 
     def answer(self) -> Answer | None:
         """None if the model is not of this kind."""
         problem, (_, order, first), error = self._problem, self._components, self._proof.error
-        sizes, is_loopy = np.diff(first), self._loopy()
+        sizes, is_loopy = np.diff(first), loopy(problem.rows, self._components, SMALL_BLOCK)
         if sizes[is_loopy].max(initial=0) > _MOST_SHARE * problem.n:
             return None
         # One sweep shows whether a component is worth 0 throughout. Many are faster on a copy that lies in their order.
-        sweeps = np.where(sizes > SMALL_BLOCK, is_loopy, np.int16(_MOST_SWEEPS))
+        sweeps = np.where(sizes > SMALL_BLOCK, is_loopy, np.int16(MOST_SWEEPS))
         work = _Work(first, sweeps, np.zeros(len(sizes), bool), np.arange(len(sizes), dtype=np.int32))
         estimate, n_waiting, rounds, revisited = Estimate.of(problem, self._demand.floor), len(sizes), 0, 0
         error[:] = math.inf  # until a state is done
@@ -66,34 +69,34 @@ class Descent:
             progress.report(f"{n_waiting:,} components to go")
             waiting, asked = work.waiting[:n_waiting], self._demand.tighter(2 * rounds * (rounds + 1))
             is_last = rounds == _MOST_ROUNDS or revisited > 5 * problem.n
-            for batch in [waiting] if is_last else _batches(waiting[work.is_hard[waiting]], sizes, sweeps):
-                states, has_few_cycles = order[run_members(first, batch)[0]], not sweeps[batch].any()
-                if len(states) > _MOST_SHARE * problem.n and not has_few_cycles:
-                    return None
-                if not self._solve_apart(estimate, states, asked, has_few_cycles):
-                    return None
+            batches = [waiting] if is_last else _batches(waiting[work.is_hard[waiting]], sizes, sweeps)
+            tasks = [(order[run_members(first, batch)[0]], not sweeps[batch].any()) for batch in batches]
+            if not self._solve_all_apart(estimate, tasks, asked):
+                return None
         return Answer(estimate.values, problem.zeros(problem.n), error, estimate.policy)
 
-    def _loopy(self) -> Mask:
-        """The large components in which much of the probability leads against the order."""
-        rows, (_, order, bounds) = self._problem.rows, self._components
-        is_loopy, large = np.zeros(len(bounds) - 1, bool), where(np.diff(bounds) > SMALL_BLOCK)
-        place = inverse(order) if len(large) else large
-        for component in large.tolist():
-            low, high = bounds[component : component + 2]
-            states = order[low : high : (high - low) // (_SAMPLE // len(large) + 50) + 1]
-            choices, first = run_members(rows.first_choice, states)
-            edges, first_edge = run_members(rows.first_edge, choices)
-            is_ahead = place[rows.target[edges]] > np.repeat(place[states], np.diff(first_edge[first]))
-            is_loopy[component] = rows.probability[edges] @ is_ahead > _MOST_AHEAD * len(choices)
-        return is_loopy
+    def _solve_all_apart(self, estimate: Estimate, tasks: list[tuple[Indices, bool]], demand: Demand) -> bool:
+        """Small parts go side by side. A large one has threads of its own."""
+        if any(len(states) > _MOST_SHARE * self._problem.n and not has_few_cycles for states, has_few_cycles in tasks):
+            return False
+        solve = partial(self._solve_apart, estimate, demand)
+        small, large = ([t for t in tasks if (len(t[0]) > 3 * _STATES_AT_ONCE) == side] for side in (False, True))
+        return all(each_part(solve, small)) and all(solve(*task) for task in large)
 
-    def _solve_apart(self, estimate: Estimate, states: Indices, demand: Demand, has_few_cycles: bool) -> bool:
+    def _solve_apart(self, estimate: Estimate, demand: Demand, states: Indices, has_few_cycles: bool) -> bool:
         """False if some value is infinite, which the states before it could not take over."""
         error = self._proof.error
-        part, choices, exits = _part(self._problem, states, estimate.values)
-        answer = _swept(part, demand, self._proof) if has_few_cycles else None
-        answer = (answer or self._general(part)(demand)).through(slice(len(states)), choices)
+        part, choices, exits = _part(self._problem, states, estimate.values, self._places)
+        if has_few_cycles and (order := along_likely_edges(part.rows, len(states))) is not None:
+            part, _, _, own = Order(part, order[:0], order, None).copied()
+            states, choices = states[order[: len(states)]], choices if own is None else choices[own]
+            del order, own
+        answer = swept(part, demand, self._proof) if has_few_cycles else None
+        if answer is None:
+            solver = self._general(part)
+            del part  # the solver has a copy in its own order
+            answer = solver(demand)
+        answer = answer.through(slice(len(states)), choices)
         if not np.isfinite(answer.values).all():
             return False
         own, loose = answer.error + np.abs(answer.residue), exits[error[exits] > NEGLIGIBLE / 1e6]
@@ -116,52 +119,22 @@ def _batches(components: Indices, sizes: Indices, sweeps: NDArray[np.int16]) -> 
     return [group for group in groups if len(group)]
 
 
-def _part(problem: Problem, states: Indices, values: Reals) -> tuple[Problem, Indices, Indices]:
-    """These states as a problem, with an end for each value that they can leave for. Also their choices and exits."""
+def _part(problem: Problem, states: Indices, values: Reals, places: Indices) -> tuple[Problem, Indices, Indices]:
+    """These states as a problem, with an end for each value that they can leave for. Also their choices and exits.
+
+    `places` holds `~s` for each state s, but while that state is being copied.
+    """
     choices, first = run_members(problem.rows.first_choice, states)
-    renamed = np.arange(problem.n, dtype=np.int32)
-    rows = problem.rows.rebuilt(first, choices, renamed)
-    is_exit = np.zeros(problem.n, bool)
-    is_exit[rows.target] = True
-    is_exit[states] = False
-    exits = where(is_exit)
+    places[states] = np.arange(len(states), dtype=np.int32)
+    rows = problem.rows.rebuilt(first, choices, places)
+    places[states] = ~states
+    leaving = np.flatnonzero(rows.target < 0)
+    exits = ~rows.target[leaving]
     worths, which = np.unique(values[exits], return_inverse=True)
-    renamed[states], renamed[exits] = np.arange(len(states)), len(states) + which
-    renumber(rows.target, renamed)
+    rows.target[leaving] = len(states) + which
     rows = rows._replace(first_choice=np.pad(first, (0, len(worths)), "edge"))
     reward = problem.reward[choices] if problem.reward.any() else problem.zeros(len(choices))
     return problem._replace(rows=rows).paying(reward, np.pad(worths, (len(states), 0))), choices, exits
-
-
-def _swept(part: Problem, demand: Demand, outer: Proof) -> Answer | None:
-    """For a part with so few cycles that each sweep in its order gains digits."""
-    estimate, before = Estimate.of(part, demand.floor), math.inf
-    for round in range(_MOST_SWEEPS):
-        change, _ = march(part, estimate, one_window(part.n), 0.0, fresh=False)
-        if change <= max(demand.tolerance / 200, outer.margin):
-            break
-        if round % _FEW_SWEEPS == 0:
-            if change > before / 3 and round > _FEW_SWEEPS:
-                return None
-            before = change
-        if change < 0.1:
-            values = estimate.values
-            values[:] = Sweeper(chain_of(part, estimate.policy), [(0, part.n)]).swept(values, _FEW_SWEEPS)
-    # From a generous guess the errors fall, and that proves them sooner than rising from 0 would. One that is concave
-    # in the values falls wherever chance branches.
-    guess = np.abs(estimate.values)
-    bend = np.log1p(guess.max() / np.maximum(guess, 1e-30 * guess.max() + NEGLIGIBLE))
-    guess *= bend * (demand.tolerance / 2 / (1 + bend[guess > 0].max(initial=0)))
-    guess[part.ends] = 0
-    del bend
-    proof = outer._replace(order=np.arange(part.n, dtype=np.int32), error=guess)
-    answer = Answer(estimate.values, part.zeros(part.n), guess, estimate.policy)
-    return answer if _prove(part, estimate, proof, part.n, 5 * _FEW_SWEEPS) and demand.met_by(answer) else None
-
-
-@kernel(passes=20)
-def _prove(problem: Problem, estimate: Estimate, proof: Proof, n: int, sweeps: int) -> int:
-    return is_proved(problem, estimate, proof, 0, n, sweeps)
 
 
 def _is_ready(rows: Rows, proof: Proof, low: int, high: int) -> bool:
@@ -176,9 +149,9 @@ def _is_ready(rows: Rows, proof: Proof, low: int, high: int) -> bool:
 def _settles(problem: Problem, estimate: Estimate, proof: Proof, low: int, high: int, most: int) -> bool:
     sweeps, change, earlier, is_greedy = 0, math.inf, math.inf, True
     while change > proof.margin or not is_greedy:
-        if sweeps == most or (sweeps % _FEW_SWEEPS == 0 and change > earlier / 3):
+        if sweeps == most or (sweeps % FEW_SWEEPS == 0 and change > earlier / 3):
             return False
-        earlier = change if sweeps % _FEW_SWEEPS == 0 else earlier
+        earlier = change if sweeps % FEW_SWEEPS == 0 else earlier
         is_greedy, sweeps, change = sweeps % 3 == 0 or not proof.margin < change < 0.1, sweeps + 1, 0.0
         for i in range(low, high):
             s = proof.order[i]

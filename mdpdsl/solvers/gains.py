@@ -235,7 +235,7 @@ class _Search:
         counts = np.concatenate([np.ones(n, np.int32), np.zeros(k, np.int32)])
         tour = problem.rebuilt(counts, self._policy, renamed, problem.zeros(n + k))
         graph = Graph(tour.rows)
-        chain = ordered(tour, graph, graph.everything(), tour.worth)
+        chain = ordered(tour, graph)
         totals = []
         for reward in (problem.zeros(n) + problem.number(1), residual):
             scale = np.abs(reward).max()

@@ -32,7 +32,7 @@ class GameSolver:
         """Strategies from value iteration, which are often right already."""
         problem, graph = self._problem.in_floats(), self._graph
         first = graph.first_of(graph.everything())
-        inner = ordered(problem, graph, graph.everything(), problem.worth)
+        inner = ordered(problem, graph)
         estimate = bellman.Estimate(
             inner.problem.worth.copy(),
             np.full(problem.n, NO_CHOICE, np.int32),

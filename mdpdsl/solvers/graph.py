@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdpdsl.model.rows import Indices, Mask, Rows, offsets, run_members, where
+from mdpdsl.model.rows import Indices, Mask, Rows, offsets, queue_of, run_members, where
 from mdpdsl.native.kernels import kernel
 
 _DONE = 2**31 - 1
@@ -90,7 +90,7 @@ class Graph:
 
     def attract(self, goal: Mask, allowed: Mask) -> Attraction:
         """Who can reach the goal with a probability above 0."""
-        queue, choice, reaches = np.resize(where(goal), self.n), np.full(self.n, -1, np.int32), goal.copy()
+        queue, choice, reaches = queue_of(goal), np.full(self.n, -1, np.int32), goal.copy()
         size = int(np.count_nonzero(goal))
         if size:
             size = _attract(self._backward, allowed, reaches, choice, queue, size)
@@ -124,7 +124,7 @@ class Graph:
         for _ in range(2):
             _spare(self.rows, self.n, allowed, doomed, safe, left)
         if doomed.any() and allowed.any():
-            _prune(self._backward, allowed, left, np.resize(where(doomed), self.n), int(np.count_nonzero(doomed)))
+            _prune(self._backward, allowed, left, queue_of(doomed), int(np.count_nonzero(doomed)))
         return ~doomed & (left > 0), allowed
 
     def surely(self, goal: Mask) -> tuple[Attraction, Mask]:
@@ -143,9 +143,13 @@ class Graph:
     def all_components(self) -> Components:
         return self._components(self.everything())
 
-    def _components(self, allowed: Mask) -> Components:
+    def likely_components(self, least: float) -> Components:
+        """Of the edges that have at least this probability."""
+        return self._components(self.everything(), least)
+
+    def _components(self, allowed: Mask, least: float = 0.0) -> Components:
         found = Components(np.zeros(self.n, np.int32), np.empty(self.n, np.int32), np.zeros(self.n + 1, np.int32))
-        total = _tarjan(self.rows, self.n, allowed, found, np.empty(4 * self.n + 4, np.int32))
+        total = _tarjan(self.rows, self.n, allowed, least, found, np.empty(4 * self.n + 4, np.int32))
         return Components(
             np.subtract(_DONE, found.number, out=found.number), found.finished, found.first[: total + 1].copy()
         )
@@ -259,7 +263,7 @@ def _prune(backward: _Backward, allowed: Mask, left: Indices, stack: Indices, si
 
 
 @kernel(passes=2)
-def _tarjan(rows: Rows, n: int, allowed: Mask, found: Components, stack: Indices) -> int:
+def _tarjan(rows: Rows, n: int, allowed: Mask, least: float, found: Components, stack: Indices) -> int:
     """One number for each state does, after Pearce: when it was first seen, and then _DONE less its component.
 
     States that are finished but in no component yet wait at the far end of `found.finished`.
@@ -281,6 +285,8 @@ def _tarjan(rows: Rows, n: int, allowed: Mask, found: Components, stack: Indices
                     continue
                 t = rows.target[e]
                 e += 1
+                if least > 0 and rows.probability[e - 1] < least:
+                    continue
                 if number[t]:
                     lowest = min(lowest, number[t])
                     continue

@@ -16,7 +16,7 @@ from mdpdsl.solvers import bellman, elimination
 from mdpdsl.solvers.bellman import Estimate
 from mdpdsl.solvers.chain import Sweeper, chain_of
 from mdpdsl.solvers.graph import Graph
-from mdpdsl.solvers.marching import Windows, march, one_window, windows_of
+from mdpdsl.solvers.marching import FINER, Marched, Windows, march, one_window, windows_of
 from mdpdsl.solvers.problem import OutOfReach, Problem
 
 _FEWEST_SWEEPS, _MOST_SWEEPS = 6, 240  # in a round
@@ -93,6 +93,10 @@ class Iteration:
     def begin_with(self, policy: Indices) -> None:
         self.estimate.policy[:], self.rounds = policy, 1
 
+    def resume(self, marched: Marched) -> None:
+        self.estimate, self._windows, self.rounds = marched.estimate, marched.windows, 1
+        self._take_stock(marched, fresh=True)
+
     def _begin(self, enough: float) -> None:
         problem, self.rounds = self.problem, 1
         windows = windows_of(problem.rows, self.blocks) if problem.is_float and problem.n > _FEW_STATES else None
@@ -106,9 +110,12 @@ class Iteration:
         self.effort.work += march(self.problem, self.estimate, one_window(self.problem.n), 1.0, fresh=True)[1]
 
     def _march(self, windows: Windows, enough: float, fresh: bool) -> None:
-        before = self.change
-        self.change, work = march(self.problem, self.estimate, windows, enough * 1e-3, fresh)
-        self.effort.work += 2 * work
+        change, visited = march(self.problem, self.estimate, windows, enough * FINER, fresh)
+        self._take_stock(Marched(self.estimate, windows, enough, change, visited), fresh)
+
+    def _take_stock(self, marched: Marched, fresh: bool) -> None:
+        before, (_, windows, enough, self.change, visited) = self.change, marched
+        self.effort.work += 2 * visited
         settled = self.change <= enough
         self._has_marched |= fresh and settled
         if windows.overlap():

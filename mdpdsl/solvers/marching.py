@@ -6,17 +6,20 @@ each backward step on the whole way.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdpdsl.model.rows import Indices, Rows
+from mdpdsl.model.rows import Indices, Reals, Rows, inverse
 from mdpdsl.native.kernels import kernel
+from mdpdsl.native.threads import each_part, parts
 from mdpdsl.solvers.bellman import EVERY_STATE, Estimate, update
 from mdpdsl.solvers.problem import Problem
 
 SMALL_BLOCK = 4096
+FINER = 1e-3  # than the change asked for, since the errors of many windows in a row add up
 _LAYERS_PER_BAND = 12
 _NARROW = 24  # states in a layer, up to which elimination is the faster way
 _MOST_REPEATS, _MOST_BAND_REPEATS = 200, 64
@@ -38,11 +41,40 @@ class Windows(NamedTuple):
         return bool(np.any(self.reach > self.first[1:]))
 
 
-def windows_of(rows: Rows, blocks: Indices) -> Windows:
+class Marched(NamedTuple):
+    """Where a first march, made for a change of at most `enough`, has left things."""
+
+    estimate: Estimate
+    windows: Windows
+    enough: float
+    change: float
+    visited: int
+
+
+class Tally(NamedTuple):
+    """What a march carries from one window to the next. Each has one element."""
+
+    change: Reals  # the largest in any window's last sweep
+    visited: NDArray[np.int64]  # edges
+    seen: Indices  # states
+    unsettled: NDArray[np.int64]  # states
+
+    @classmethod
+    def new(cls) -> "Tally":
+        return cls(np.zeros(1), np.zeros(1, np.int64), np.zeros(1, np.int32), np.zeros(1, np.int64))
+
+
+def windows_of(rows: Rows, blocks: Indices, order: Indices | None = None) -> Windows:
+    """`order` is for rows that are not in sweep order yet."""
     sizes, cuts, banded = np.diff(blocks), [blocks], []
-    for large in np.flatnonzero(sizes > SMALL_BLOCK):
+    larges = np.flatnonzero(sizes > SMALL_BLOCK)
+    furthest = np.empty(rows.n_states if len(larges) else 0, np.int32)
+    if len(larges):
+        place = np.arange(rows.n_states, dtype=np.int32) if order is None else inverse(order)
+        each_part(partial(_furthest, rows, place, furthest), parts(rows.n_states, rows.n_edges))
+    for large in larges:
         layers = np.empty(sizes[large] + 1, np.int32)
-        n_layers = _layers(rows, blocks[large], blocks[large + 1], layers)
+        n_layers = _layers(furthest, blocks[large], blocks[large + 1], layers)
         if 4 * _LAYERS_PER_BAND <= n_layers < sizes[large] / _NARROW:
             cuts.append(layers[_LAYERS_PER_BAND:n_layers:_LAYERS_PER_BAND])
             banded.append(large)
@@ -63,23 +95,38 @@ def march(problem: Problem, estimate: Estimate, windows: Windows, enough: float,
 
     When `fresh`, states that are not reached yet are guessed to be worth the same as the one in hand.
     """
-    visited = np.zeros(1, np.int64)
+    tally = Tally.new()
+    march_on(problem, estimate, windows, range(len(windows.reach)), enough, fresh, tally)
+    return float(tally.change[0]), int(tally.visited[0])
+
+
+def march_on(
+    problem: Problem, estimate: Estimate, windows: Windows, some: range, enough: float, fresh: bool, tally: Tally
+) -> None:
+    """`march` through some of the windows. The problem need hold no choices outside them."""
     work = problem.rows.n_edges * (3 if windows.repeats.max() == 1 else 20)
-    change = _march.costing(work)(problem, estimate, windows, len(windows.reach), enough, fresh, visited)
-    return float(change), int(visited[0])
+    _march.costing(work)(problem, estimate, windows, some.start, some.stop, problem.n, enough, fresh, tally)
 
 
 @kernel()
-def _layers(rows: Rows, low: int, high: int, layers: Indices) -> int:
+def _furthest(rows: Rows, place: Indices, furthest: Indices, low: int, high: int) -> None:
+    for s in range(low, high):
+        most = 0
+        for e in range(rows.first_edge[rows.first_choice[s]], rows.first_edge[rows.first_choice[s + 1]]):
+            most = max(most, place[rows.target[e]])
+        furthest[place[s]] = most
+
+
+@kernel()
+def _layers(furthest: Indices, low: int, high: int, layers: Indices) -> int:
     """Cut the states into runs, each of which leads no further than the next."""
-    count, end, furthest = 1, low + 1, low
+    count, end, reach = 1, low + 1, low
     layers[0] = low
     for s in range(low, high):
         if s == end:
-            layers[count], end = s, max(furthest, s) + 1
+            layers[count], end = s, max(reach, s) + 1
             count += 1
-        for e in range(rows.first_edge[rows.first_choice[s]], rows.first_edge[rows.first_choice[s + 1]]):
-            furthest = max(furthest, rows.target[e])
+        reach = max(reach, furthest[s])
     return count
 
 
@@ -88,24 +135,26 @@ def _march(
     problem: Problem,
     estimate: Estimate,
     windows: Windows,
+    begin: int,
+    end: int,
     n: int,
     enough: float,
     fresh: bool,
-    visited: NDArray[np.int64],
-) -> float:
+    tally: Tally,
+) -> None:
     rows, values = problem.rows, estimate.values
-    largest, seen, unsettled = 0.0, 0, 0
-    for window in range(n):
+    _, visited, seen, unsettled = tally
+    for window in range(begin, end):
         low, settled, high = windows.first[window], windows.first[window + 1], windows.reach[window]
         edges = rows.first_edge[rows.first_choice[high]] - rows.first_edge[rows.first_choice[low]]
         change, greedy_at, earlier = 0.0, 0, math.inf
         if fresh:
-            for s in range(max(seen, low), high):
+            for s in range(max(seen[0], low), high):
                 update(problem, estimate, values, 0, EVERY_STATE, s, s, True)
-            seen, change = high, 1.0
+            seen[0], change = high, 1.0
             visited[0] += edges
         # Once too many windows fail to settle, the model is not of the kind that gains from this.
-        repeats = windows.repeats[window] if unsettled <= low // 8 + windows.first[n] // 200 else 1
+        repeats = windows.repeats[window] if unsettled[0] <= low // 8 + n // 200 else 1
         for repeat in range(repeats - fresh):
             change, is_greedy = 0.0, repeat == greedy_at or repeat == repeats - fresh - 1
             for s in range(low, high):
@@ -121,6 +170,5 @@ def _march(
             if change <= enough or is_greedy:
                 greedy_at = repeat + (1 if change <= enough else _GREEDY_EVERY)
         if high - low > 1:
-            largest = max(largest, change)
-            unsettled += (settled - low) * (change > enough and repeats > 1)
-    return largest
+            tally.change[0] = max(tally.change[0], change)
+            unsettled[0] += (settled - low) * (change > enough and repeats > 1)

@@ -21,9 +21,37 @@ class Ordered(NamedTuple):
         return answer if self.choices is None else answer.through(inverse(self.states), self.choices)
 
 
-def ordered(
+class Order(NamedTuple):
+    """A problem as it lies, and the order to put it in."""
+
+    problem: Problem
+    blocks: Indices
+    states: Indices
+    allowed: Mask | None  # the choices to keep, unless all are
+
+    @property
+    def is_identity(self) -> bool:
+        return self.allowed is None and bool(np.all(self.states[1:] > self.states[:-1]))
+
+    def copied(self) -> Ordered:
+        problem, blocks, states, allowed = self
+        if self.is_identity:
+            return Ordered(problem, blocks, states, None)
+        choices, first = run_members(problem.rows.first_choice, states)
+        if allowed is not None:
+            kept = allowed[choices]
+            choices, first = choices[kept], offsets(kept)[first]
+        copy = problem.rebuilt(np.diff(first), choices, inverse(states), problem.worth[states])
+        return Ordered(copy, blocks, states, choices)
+
+
+def ordered(problem: Problem, graph: Graph) -> Ordered:
+    return sweep_order(problem, graph, graph.everything(), problem.worth).copied()
+
+
+def sweep_order(
     problem: Problem, graph: Graph, allowed: Mask, worth: Reals, nearest_first: Indices | None = None
-) -> Ordered:
+) -> Order:
     """A component comes after those that it leads to, and within it the states nearest to an end come first.
 
     Only the allowed choices are kept. A state that is left with none is worth its `worth`.
@@ -48,13 +76,7 @@ def ordered(
         gain = np.zeros(len(sizes))
         _compare_orders(problem.rows, problem.n, component, inverse(states), inverse(other), gain)
         states = np.where(np.repeat(is_small & (gain > 0), sizes), other, states)
-    if allowed.all() and np.all(states[1:] > states[:-1]):
-        return Ordered(problem._replace(worth=worth), blocks, states, None)
-    choices, first = run_members(problem.rows.first_choice, states)
-    if not allowed.all():
-        kept = allowed[choices]
-        choices, first = choices[kept], offsets(kept)[first]
-    return Ordered(problem.rebuilt(np.diff(first), choices, inverse(states), worth[states]), blocks, states, choices)
+    return Order(problem._replace(worth=worth), blocks, states, None if allowed.all() else allowed)
 
 
 @kernel()

@@ -34,7 +34,7 @@ def plateau_error(problem: Problem, answer: Answer, flatness: float, solve: Solv
 
 
 def _solved(problem: Problem, graph: Graph, solve: Solve) -> Answer:
-    inner = ordered(problem, graph, graph.everything(), problem.worth)
+    inner = ordered(problem, graph)
     return inner.lifted(solve(inner.problem, inner.blocks))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mdpdsl.diagnostics import CallError, SpecError
 from mdpdsl.model.mdp import MDP
-from mdpdsl.model.rows import Indices
+from mdpdsl.model.rows import Indices, blank
 from mdpdsl.solvers import methods
 from mdpdsl.solvers.problem import EPSILON, Answer, Problem
 from mdpdsl.text import did_you_mean, listed
@@ -26,11 +26,11 @@ class Posed:
             worth = np.where(mdp.terminal, worth, mdp.final_worth)
         if objective.measure == "probability":
             assert mdp.goal is not None
-            reward, worth = np.zeros(len(reward), reward.dtype), mdp.goal.astype(np.int8).astype(reward.dtype)
+            reward, worth = blank(len(reward), reward.dtype), mdp.goal.astype(np.int8).astype(reward.dtype)
         problem = Problem(
             mdp.rows,
             reward * one if is_exact else reward,
-            np.zeros(len(reward), reward.dtype),
+            blank(len(reward), reward.dtype),
             worth * one if is_exact else worth,
             objective.discount * one,
             1 - objective.discount if is_exact else _complement(objective.discount),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mdpdsl.model.rows import Indices, Mask, Reals, Rows, offsets, slices, where
+from mdpdsl.model.rows import Indices, Mask, Reals, Rows, blank, offsets, slices, where
 
 EPSILON = 2.0**-52
 NEGLIGIBLE = 1e-300  # a value below this counts as 0
@@ -48,7 +48,7 @@ class Problem(NamedTuple):
         return type(self.epsilon)(value)
 
     def zeros(self, length: int) -> Reals:
-        return np.zeros(length) if self.is_float else np.full(length, self.number(0), object)
+        return blank(length) if self.is_float else np.full(length, self.number(0), object)
 
     def in_floats(self) -> "Problem":
         rows = self.rows._replace(probability=np.asarray(self.rows.probability, float))
@@ -66,7 +66,6 @@ class Problem(NamedTuple):
 
     def rebuilt(self, counts: Indices | Mask, choices: Indices, renamed: Indices, worth: Reals) -> "Problem":
         """New states with so many of the given choices each. An old target t becomes `renamed[t]`."""
-        # Zeros that are never written take no memory.
         reward, doubt = (
             part[choices] if part.any() else self.zeros(len(choices)) for part in (self.reward, self.doubt)
         )
@@ -122,7 +121,7 @@ class Answer(NamedTuple):
         """The answer for an outer problem, whose state i is `states[i]` here, and whose `choices[c]` is c."""
         policy = self.policy[states].copy()
         policy[policy >= 0] = choices[policy[policy >= 0]]
-        residue = self.residue[states] if self.residue.any() else np.zeros(len(policy), self.residue.dtype)
+        residue = self.residue[states] if self.residue.any() else blank(len(policy), self.residue.dtype)
         return Answer(self.values[states], residue, self.error[states], policy)
 
     def negated(self) -> "Answer":

@@ -9,10 +9,10 @@ from mdpdsl.solvers.bellman import shifted
 from mdpdsl.solvers.cycles import Cycles, sorted_cycles
 from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.methods import Method
-from mdpdsl.solvers.ordering import ordered
+from mdpdsl.solvers.ordering import sweep_order
 from mdpdsl.solvers.problem import Answer, Demand, Problem, Solver, sum_of
 from mdpdsl.solvers.quotient import collapsed
-from mdpdsl.solvers.transient import TransientSolver
+from mdpdsl.solvers.slabs import SolverInOrder
 
 _TIE = 1e-12
 
@@ -151,13 +151,12 @@ def _finite(
             worst = ~graph.attract((ends & (worth > bottom)) | graph.states_with(allowed & ~free), allowed).reaches
             worth[worst], policy = bottom, np.where(worst, graph.first_of(allowed), policy)
     settled = policy >= 0
-    if settled.any():
-        allowed, nearest_first = allowed & ~settled[graph.owner], None
-    inner = ordered(problem, graph, allowed, worth, nearest_first)
-    solver = TransientSolver(inner.problem, inner.blocks, method)
+    if not settled.any():
+        return SolverInOrder(sweep_order(problem, graph, allowed, problem.worth, nearest_first), method)
+    solver = SolverInOrder(sweep_order(problem, graph, allowed & ~settled[graph.owner], worth), method)
 
     def solve(demand: Demand) -> Answer:
-        answer = inner.lifted(solver(demand))
-        return answer._replace(policy=np.where(settled, policy, answer.policy)) if settled.any() else answer
+        answer = solver(demand)
+        return answer._replace(policy=np.where(settled, policy, answer.policy))
 
     return solve

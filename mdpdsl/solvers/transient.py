@@ -11,11 +11,13 @@ from mdpdsl.solvers.bellman import shifted
 from mdpdsl.solvers.certificate import error_bound, ready_shape, solved_shape
 from mdpdsl.solvers.chain import chain_of
 from mdpdsl.solvers.iteration import Iteration
+from mdpdsl.solvers.marching import Marched
 from mdpdsl.solvers.methods import AUTO, METHODS, Method
 from mdpdsl.solvers.plateaus import plateau_error
 from mdpdsl.solvers.precision import with_more_digits
 from mdpdsl.solvers.problem import NEGLIGIBLE, Answer, Demand, Problem, sum_of
 
+CHANGE_PER_TOLERANCE = 0.01
 _SOME_WORK = 500_000_000
 _HOPELESS_SHAPE = 1e4  # times too wide, past which a better shape is cheaper than better values
 
@@ -33,12 +35,16 @@ class TransientSolver:
         self._can_go_on = True
         self._merges = merges and problem.is_float
 
+    def resume(self, marched: Marched) -> None:
+        self._iteration = Iteration(self._problem, self._blocks, marched.estimate.floor)
+        self._iteration.resume(marched)
+
     def __call__(self, demand: Demand) -> Answer:
         problem = self._problem
         if self._iteration is None:
             floor = np.full(problem.n, demand.floor if problem.epsilon else problem.number(1), problem.reward.dtype)
             self._iteration = METHODS[self._method.name if problem.is_float else AUTO](problem, self._blocks, floor)
-        self._enough = min(self._enough, demand.tolerance / 100)
+        self._enough = min(self._enough, demand.tolerance * CHANGE_PER_TOLERANCE)
         # To tighten an answer that is good already is worth only so much work.
         is_extra = self._best is not None and not demand.insist
         most_work = 3 * self._iteration.effort.work + _SOME_WORK if is_extra else math.inf

@@ -50,6 +50,31 @@ def test_both_back_ends_give_the_same_bits(monkeypatch):
         assert all(map(np.array_equal, (*other.rows, other.reward), (*models[0].rows, models[0].reward)))
 
 
+SCATTERED = """
+param last = -1
+var x in 0..10**15 = 0
+action step(k in [1, 2])
+  draw i ~ uniform(0..150)
+  1 : 1 / (x - last) -> x = (x // 1000003 * 7 + k * (i % 3)) % 60013 * 1000003
+"""
+
+
+def test_outcomes_that_wait_in_batches_land_in_their_own_choices():
+    mdp = mdpdsl.loads(SCATTERED)
+    x = np.array([int(name[2:]) for name in mdp.states]) // 1000003
+    assert x.tolist() == list(range(60013))
+    P, _ = mdp.to_sparse()
+    rows = np.arange(2 * len(x))
+    for third, chance in enumerate([51 / 151, 50 / 151, 50 / 151]):
+        assert P[rows, (rows // 2 * 7 + (rows % 2 + 1) * third) % 60013] == pytest.approx(chance)
+    assert mdp.n_edges == 3 * len(rows)
+
+
+def test_a_fault_deep_in_a_batch_names_its_own_state():
+    with pytest.raises(mdpdsl.SpecError, match=f"`step\\(1\\)` in state `x={50_000 * 1000003}`"):
+        mdpdsl.loads(SCATTERED, {"last": 50_000 * 1000003})
+
+
 def test_memory_follows_the_edges():
     mdpdsl.solve(mdpdsl.loads(WALK, {"n": 10**5}))
     tracemalloc.start()

@@ -9,6 +9,7 @@ from itertools import product
 import pytest
 
 import mdpdsl
+from mdpdsl.compiler import explorer, recorder
 from mdpdsl.compiler.transitions import _quotient
 from mdpdsl.machine import emitter, engine
 from mdpdsl.machine.code import Buffer, Var, repeat, seq
@@ -18,9 +19,13 @@ LOWS = [0, 0, -3, 5, -(2**31), 2**31 - 2, 3037000498, -(2**52)]
 SIZES = [4, 3, 3, 7, 2**31 + 1, 10**15, 2**52]
 
 
-@pytest.fixture(params=["interpreted", "quick", "optimised"])
+@pytest.fixture(params=["interpreted", "quick", "optimised", "batched"])
 def tier(request, monkeypatch):
     monkeypatch.setattr(engine, "INTERPRETED_SECONDS", 1e9 if request.param == "interpreted" else 0.0)
+    if request.param == "batched":
+        monkeypatch.setattr(recorder, "_CACHED_KEYS", 0)
+        monkeypatch.setattr(recorder, "_BATCH", 6)
+        monkeypatch.setattr(explorer, "_ONE_BY_ONE", 0)
     if request.param == "optimised":
         compile = emitter.Native.compile
         monkeypatch.setattr(emitter.Native, "compile", lambda self, effort: compile(self, 1))

@@ -2,6 +2,7 @@
 
 import math
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import mdpdsl
-from mdpdsl.solvers import descent, shortcuts
+from mdpdsl.solvers import descent, shortcuts, slabs
 
 N, ACTIONS, SUCCESSORS = 4000, 3, 3
 
@@ -49,9 +50,11 @@ def random_model(seed):
 def test_the_shortcuts_agree_with_the_general_solver(seed, monkeypatch):
     monkeypatch.setattr(descent, "SMALL_BLOCK", 300)
     monkeypatch.setattr(descent, "_STATES_AT_ONCE", 1000)
+    monkeypatch.setattr(slabs, "FEWEST_EDGES", 0 if seed % 2 else math.inf)
     mdp = random_model(seed)
     quick = mdpdsl.solve(mdp)
     monkeypatch.setattr(shortcuts, "FEWEST_EDGES", math.inf)
+    monkeypatch.setattr(slabs, "FEWEST_EDGES", math.inf)
     general = mdpdsl.solve(mdp, tolerance=1e-10)
     assert quick.certified
     assert np.all((quick.bounds[:, 0] <= general.bounds[:, 1]) & (general.bounds[:, 0] <= quick.bounds[:, 1]))
@@ -63,3 +66,71 @@ def test_the_shortcuts_agree_with_the_general_solver(seed, monkeypatch):
     else:
         earned = mdpdsl.evaluate(mdp, quick).values
     assert earned == pytest.approx(quick.values, rel=2e-6, abs=1e-10)
+
+
+def assert_optimal(mdp, solution, sign):
+    """By SciPy: the policy is worth the values, and no action beats it."""
+    (P, R), (states, actions) = mdp.to_sparse(), mdp.sparse_pairs()
+    rows, alive = np.flatnonzero(actions == np.maximum(solution.policy, 0)[states]), ~mdp.terminal
+    earned = np.zeros(mdp.n_states)
+    earned[alive] = spsolve((sparse.eye_array(mdp.n_states) - P[rows]).tocsr()[alive][:, alive].tocsc(), R[rows][alive])
+    low, high = solution.bounds[alive].T
+    assert solution.certified
+    assert np.all((low <= earned[alive] * (1 + 1e-12)) & (earned[alive] <= high * (1 + 1e-12)))
+    assert np.all(sign * (R + P @ earned - earned[states]) <= 1e-6 * earned[states])
+
+
+FIELD = """
+minimize cost
+param slip = 0.1
+var x in 0..199 = 0
+var y in 0..199 = 0
+terminal when x == 120 and y == 150
+let inside(v) = clamp(v, 0, 199)
+action move(dx in -1..1, dy in -1..1) when abs(dx) + abs(dy) == 1 and (dx < 1 or (x + y) % 17 > 0)
+  reward 1 + x * y % 5
+  slip -> x = inside(x + dy), y = inside(y + dx)
+  slip -> x = inside(x - dy), y = inside(y - dx)
+  otherwise -> x = inside(x + dx), y = inside(y + dy)
+"""
+
+
+@pytest.mark.parametrize("slip", [0.02, 0.4])
+def test_a_march_by_slabs_is_optimal_or_hands_over(slip, monkeypatch):
+    monkeypatch.setattr(slabs, "FEWEST_EDGES", 0)
+    mdp = mdpdsl.loads(FIELD, {"slip": slip})
+    solution = mdpdsl.solve(mdp)
+    assert_optimal(mdp, solution, -1)
+    assert_optimal(mdp, solution.refined, -1)
+
+
+def test_a_march_by_slabs_does_not_hold_the_model_twice(monkeypatch):
+    mdp, peaks = mdpdsl.loads(FIELD, {"slip": 0.02}), []
+    for fewest in (0, math.inf):
+        monkeypatch.setattr(slabs, "FEWEST_EDGES", fewest)
+        mdpdsl.solve(mdp)
+        tracemalloc.start()
+        mdpdsl.solve(mdp)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[0] < peaks[1] - mdp.rows.probability.nbytes
+
+
+def test_cycles_that_only_rare_edges_close(monkeypatch):
+    monkeypatch.setattr(descent, "SMALL_BLOCK", 300)
+    orders, find = [], descent.along_likely_edges
+    monkeypatch.setattr(descent, "along_likely_edges", lambda *args: orders.append(find(*args)) or orders[-1])
+    mdp = mdpdsl.loads("""
+var tries in 0..2 = 0
+var t in 0..60 = 0
+var noise in 0..100 = 0
+terminal when tries == 2
+action send(k in 1..2) when t < 60
+  0.7 : noise / 100 -> t += 1, noise = (noise * 3 + k) % 101
+  0.3 : k / 2 -> t = min(t + 2, 60), noise = (noise + 5 * k) % 101
+action check when t == 60
+  0.03 -> t = 0
+  0.97 -> t = 0, tries += 1
+""")
+    assert_optimal(mdp, mdpdsl.solve(mdp), 1)
+    assert orders and all(order is not None for order in orders)

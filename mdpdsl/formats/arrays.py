@@ -16,7 +16,7 @@ from mdpdsl.lang.overrides import Overrides
 from mdpdsl.lang.probabilities import ROUNDING
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.objective import Objective
-from mdpdsl.model.rows import Indices, Mask, Reals, Rows, offsets, run_members, where
+from mdpdsl.model.rows import Indices, Mask, Reals, Rows, blank, offsets, run_members, run_starts, where
 from mdpdsl.model.states import NamedStates, NumberedStates, States
 from mdpdsl.native.kernels import kernel
 from mdpdsl.native.threads import each_part, parts
@@ -48,10 +48,10 @@ def from_arrays(
     worst = np.inf if (objective or "").lstrip().casefold().startswith("min") else -np.inf
     is_empty = given.first[1:] == given.first[:-1]
     kept = ~is_empty & given.offered & (True if given.reward is None else given.reward != worst)
-    first_choice = offsets(kept)[np.searchsorted(given.state, np.arange(given.n_states + 1, dtype=np.int32))]
+    chosen = slice(None) if kept.all() else where(kept)
+    first_choice = run_starts(given.state[chosen], given.n_states)
     if given.reward is not None and not kept.all():
         _check_ends(given, np.diff(first_choice) == 0, state_names, worst)
-    chosen = slice(None) if kept.all() else where(kept)
     weights = start_of(start, given.n_states)
     mdp = _if_sound(given, chosen, first_choice, state_names, action_names, weights)
     if mdp is None:
@@ -103,16 +103,16 @@ def _if_sound(
     if given.reward is None or not np.isfinite(reward := np.array(given.reward[chosen])).all():
         return None
     sources = np.ascontiguousarray(given.first[:-1][chosen])
-    first = offsets(given.first[1:][chosen] - sources)
+    first = given.first.copy() if isinstance(chosen, slice) else offsets(given.first[1:][chosen] - sources)
     rows = Rows(first_choice, first, np.empty(first[-1], np.int32), np.empty(first[-1]))
 
     def copy(low: int, high: int) -> int:
         seen = np.zeros(given.n_states, np.int32)
         return _copy_sound(sources, given.target, given.probability, rows, seen, given.n_states, low, high)
 
-    if not all(each_part(copy, parts(rows.n_choices, rows.n_edges))):
+    if not all(each_part(copy, parts(rows.n_choices, rows.n_edges + 4 * rows.n_choices))):
         return None
-    return MDP(states, actions, rows, np.array(given.action[chosen]), reward, np.zeros(given.n_states), start)
+    return MDP(states, actions, rows, np.array(given.action[chosen]), reward, blank(given.n_states), start)
 
 
 @kernel()

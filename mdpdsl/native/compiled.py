@@ -9,7 +9,7 @@ import hashlib
 import sys
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ import numpy as np
 from mdpdsl import progress
 from mdpdsl.files import cached, keep
 from mdpdsl.native import llvm
-from mdpdsl.native.kernels import NativeCall
+from mdpdsl.native.kernels import Binder
 from mdpdsl.native.threads import interruptible
 
 _C_TYPES = {int: ctypes.c_int64, float: ctypes.c_double, None: None}
@@ -28,7 +28,7 @@ _building = threading.Lock()
 
 def compiled(
     function: Callable[..., Any], args: tuple[Any, ...], layout: tuple[Any, ...], build: bool
-) -> NativeCall | None:
+) -> Binder | None:
     """The native form for arguments like these, or None if it would have to be built and may not be."""
     with _building:
         object_code = _object_code(function, args, layout, build)
@@ -38,14 +38,15 @@ def compiled(
     c_types: list[Any] = [_C_TYPES.get(kind, ctypes.c_void_p) for kind in layout]
     entry = ctypes.CFUNCTYPE(_C_TYPES[function.__annotations__["return"]], *c_types)(loaded.address)
 
-    def call(flat: list[Any], size: int) -> Any:
+    def bind(flat: list[Any], size: int) -> Callable[[], Any]:
         words = [
             leaf.ctypes.data if isinstance(leaf, np.ndarray) else leaf if isinstance(leaf, float) else int(leaf)
             for leaf in flat
         ]
-        return interruptible(lambda: entry(*words), keep=(flat, loaded)) if size > _LARGE else entry(*words)
+        keep = (flat, loaded)
+        return lambda: interruptible(partial(entry, *words), keep) if size > _LARGE else entry(*words)
 
-    return call
+    return bind
 
 
 def _object_code(

@@ -16,7 +16,8 @@ import numpy as np
 
 P = ParamSpec("P")
 R = TypeVar("R")
-NativeCall = Callable[[list[Any], int], Any]  # takes the leaves of the arguments, and how many elements they hold
+# From the leaves of the arguments, and how many elements they hold, to a native call.
+Binder = Callable[[list[Any], int], Callable[[], Any]]
 
 _SECONDS_PER_STEP = 1.5e-7  # what plain Python takes for each element that a kernel is handed
 _SECONDS_TO_LOAD, _SECONDS_TO_LOAD_ONE_MORE = 0.04, 0.002
@@ -32,7 +33,7 @@ class Kernel(Generic[P, R]):
         self.function = function
         self._passes = passes
         self._spent = 0.0
-        self._natives: dict[tuple[Any, ...], NativeCall | None] = {}
+        self._natives: dict[tuple[Any, ...], Binder | None] = {}
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._run(args, 0)
@@ -41,24 +42,42 @@ class Kernel(Generic[P, R]):
         """The kernel, for a call that may take many more steps than its arrays have elements."""
         return lambda *args, **kwargs: self._run(args, steps)
 
+    def bound(self, *args: P.args, **kwargs: P.kwargs) -> Callable[[], R]:
+        """For many calls with the same arguments, which are then unpacked only once."""
+        native: Callable[[], R] | None = None
+
+        def call() -> R:
+            nonlocal native
+            native = native or self._native(args, 0)
+            return native() if native else self._plain(args)
+
+        return call
+
     def _is_worth_loading(self, expected: float) -> bool:
         if "mdpdsl.native.llvm" in sys.modules:
             return self._spent + expected > _SECONDS_TO_LOAD_ONE_MORE
         return Kernel.plain_seconds + expected > _SECONDS_TO_LOAD
 
     def _run(self, args: tuple[Any, ...], steps: int) -> R:
+        native = self._native(args, steps)
+        return native() if native else self._plain(args)
+
+    def _native(self, args: tuple[Any, ...], steps: int) -> Callable[[], R] | None:
         flat = leaves(args)
         layout = tuple([_layout(leaf) for leaf in flat])
         if FORCED != "plain" and "O" not in layout:
             size, native = sum([leaf.size for leaf in flat if isinstance(leaf, np.ndarray)]), self._natives.get(layout)
             expected = math.inf if FORCED else _SECONDS_PER_STEP * max(steps, self._passes * size)
-            if native is None and self._is_worth_loading(expected):
+            build = self._spent + expected > _SECONDS_TO_BUILD
+            if native is None and self._is_worth_loading(expected) and (build or layout not in self._natives):
                 from mdpdsl.native.compiled import compiled
 
-                build = self._spent + expected > _SECONDS_TO_BUILD
                 native = self._natives[layout] = compiled(self.function, args, layout, build)
             if native is not None:
-                return native(flat, size)  # type: ignore[no-any-return]
+                return native(flat, size)
+        return None
+
+    def _plain(self, args: tuple[Any, ...]) -> R:
         started = time.perf_counter()
         plain: Callable[..., R] = self.function
         result = plain(*map(as_plain, args))

@@ -1,16 +1,18 @@
 """A discounted model that forgets its start within a few steps, as a random one does.
 
-All that is left of the error after some backups is then a constant, which MacQueen's bounds give away. So a round of
-modified policy iteration gains digits whatever the discount, and needs no look at the graph.
+All that is slow to settle there is the mean of the values. So sweeps work on the values less their mean, which is then
+known in closed form. A round of modified policy iteration gains digits whatever the discount, and needs no look at the
+graph.
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpdsl import progress
-from mdpdsl.model.rows import Indices, Reals, offsets, run_members, run_reduce
+from mdpdsl.model.rows import Indices, Reals, run_members
 from mdpdsl.native.kernels import kernel
 from mdpdsl.native.threads import each_part, parts
 from mdpdsl.solvers.certificate import UNDERFLOW
@@ -18,7 +20,8 @@ from mdpdsl.solvers.problem import EPSILON, NO_CHOICE, Answer, Demand, Problem
 
 _MOST_ROUNDS, _MOST_SWEEPS = 25, 150
 _STEPS_TO_FAN_OUT, _FANNED_OUT = 10, 2000
-_SLOWEST = 0.9  # the share of the spread that one sweep may leave
+_SLOWEST = 0.9  # the share of the change that one sweep may leave
+_PHASES, _EDGES_FOR_PHASES = 4, 800_000
 
 
 class _Chain(NamedTuple):
@@ -35,88 +38,136 @@ class _Backup(NamedTuple):
     old: Reals
     new: Reals
     policy: Indices
-    ceiling: Reals  # no choice is worth more than this plus the drift, so a poor one need not be looked at
+    rival: Reals  # none of a state's other choices is worth more than this plus the drift
+    figures: Reals  # the level of the old values, the highest of them, and the drift
 
 
-def may_mix(problem: Problem) -> bool:
-    """Whether the discount is low, or else a few steps from one state fan out further than they could in a lattice."""
+def mixing_solver(problem: Problem) -> "Mixing | None":
+    fans_out = problem.leak > 0 and _fans_out(problem)
+    return Mixing(problem, fans_out) if fans_out or problem.discount < _SLOWEST else None
+
+
+def _fans_out(problem: Problem) -> bool:
+    """Whether a few steps from one state reach more states than they could in a lattice."""
     rows, reached = problem.rows, np.argmax(~problem.ends, keepdims=True)
     for _ in range(_STEPS_TO_FAN_OUT):
-        if problem.discount < _SLOWEST or len(reached) >= min(problem.n / 4, _FANNED_OUT):
-            return True
         edges, _ = run_members(rows.first_edge, run_members(rows.first_choice, reached)[0])
-        reached = np.unique(rows.target[edges[: 20 * _FANNED_OUT]])
+        targets = np.sort(rows.target[edges[: 20 * _FANNED_OUT]])
+        reached = targets[np.diff(targets, prepend=-1) > 0]
+        if len(reached) >= min(problem.n / 4, _FANNED_OUT):
+            return True
     return False
 
 
 class Mixing:
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._is_closed = problem, not problem.ends.any()
-        policy = np.full(problem.n, NO_CHOICE, np.int32)
-        longest = run_reduce(np.maximum, np.diff(problem.rows.first_edge), problem.rows.first_choice, 0)
-        first = offsets(longest)
-        self._chain = _Chain(
-            first, first[:-1].copy(), np.empty(first[-1], np.int32), np.empty(first[-1]), np.empty(problem.n)
-        )
-        self._backup = _Backup(problem.worth.copy(), problem.worth.copy(), policy, np.empty(problem.rows.n_choices))
-        self._terms = 2 * int(longest.max()) + 16
-        self._largest_reward = max(problem.reward.max(), -problem.reward.min())
-        # From values of 0 a choice is worth its reward.
-        self._backup.ceiling[:], self._drift = problem.reward, 0.0
-        self._move_to(problem.worth, np.zeros(problem.n))
+    """It solves h = r + discount * (P h - level), which makes h + discount * level / leak the values, for any level.
+
+    The level is the mean of h, or 0 in a model that has ends or does not fan out.
+    """
+
+    def __init__(self, problem: Problem, fans_out: bool) -> None:
+        n, rows, has_ends = problem.n, problem.rows, problem.ends.any()
+        self._problem, self._alive = problem, ~problem.ends if has_ends else slice(None)
+        self._pull = 1 / n if fans_out and not has_ends else 0.0
+        self._ranges = parts(n, max(rows.n_choices, min(rows.n_edges // 2 + 4 * rows.n_choices, 400_000)))
+        first, policy = np.zeros(n + 1, np.int32), np.full(n, NO_CHOICE, np.int32)
+        self._largest_reward = max(each_part(partial(_survey, problem, first), self._ranges))
+        self._terms = 2 * int(first.max()) + 16
+        np.cumsum(first, out=first)
+        chain = _Chain(first, first[:-1].copy(), np.empty(first[-1], np.int32), np.empty(first[-1]), np.empty(n))
+        self._backup = backup = _Backup(np.zeros(n), problem.worth.copy(), policy, np.full(n, math.inf), np.zeros(3))
+        self._improvers = {part: _improve.bound(problem, chain, backup, *part) for part in self._ranges}
+        self._sweeps = _Sweeps(chain, problem.discount, self._pull, backup.new)
+        self._scratch, self._size = np.empty(n), 0.0
+        self._move_on()
 
     def __call__(self, demand: Demand) -> Answer | None:
         """None if the model mixes too slowly, or its values lie too far apart for one bound to serve them all."""
-        problem, (old, new, policy, _) = self._problem, self._backup
-        before, ranges = math.inf, parts(problem.n, problem.rows.n_edges // 2)
+        problem, (old, new, policy, _, figures), scratch = self._problem, self._backup, self._scratch
+        before = math.inf
         for round in range(_MOST_ROUNDS):
-            known = policy.copy()
-            each_part(lambda low, high: _improve(problem, self._chain, self._backup, self._drift, low, high), ranges)
-            size, change = float(np.abs(old).max()), float(np.abs(new - old).max())
-            rounding = self._terms * EPSILON * (2 * size + change) + UNDERFLOW
-            error = (change + rounding) / problem.leak * (1 + 8 * EPSILON)
-            allowed = demand.tolerance * max(np.abs(old[policy >= 0]).min(), demand.floor)
+            switches = sum(each_part(lambda *part: self._improvers[part](), self._ranges))
+            change, lift = _largest(np.subtract(new, old, out=scratch)), problem.discount * figures[0] / problem.leak
+            rounding = self._terms * EPSILON * (4 * self._size + change) + UNDERFLOW
+            error = ((change + rounding) / problem.leak + 4 * EPSILON * (abs(lift) + self._size)) * (1 + 8 * EPSILON)
+            least = np.abs(np.add(old, lift, out=scratch), out=scratch)[self._alive].min()
+            allowed = demand.tolerance * max(least, demand.floor)
             progress.report(f"round {round + 1}, change {change:.0e}")
             if error <= allowed:
-                return Answer(old.copy(), problem.zeros(problem.n), np.where(policy >= 0, error, 0), policy.copy())
-            switches = np.count_nonzero(known != policy) / problem.n
+                return Answer(old + lift, problem.zeros(problem.n), np.where(policy >= 0, error, 0), policy.copy())
             if not switches and not 4 * rounding < change < before / 2:
                 return None
-            # While many states still switch, a rough value of the policy is as good as a fine one.
-            values = self._evaluated(max(allowed * problem.leak / 4, rounding), 0.1 * switches if round else 0.02)
-            if values is None:
+            # While states still switch, a rough value of the policy is as good as a fine one.
+            share = 0.3 * (switches / problem.n) ** 0.3
+            if not self._sweeps.settle(max(allowed * problem.leak / 1.5, rounding), share):
                 return None
-            self._move_to(values, old)
-            before = change
+            self._move_on()
+            before = change if not switches else math.inf
         return None
 
-    def _move_to(self, values: Reals, old: Reals) -> None:
-        size = np.abs(values).max() + np.abs(old).max() + abs(self._drift) + self._largest_reward
-        self._drift += float(
-            self._problem.discount * (values - old).max() + 2 * self._terms * EPSILON * size * old.any()
-        )
-        self._backup.old[:] = values
+    def _move_on(self) -> None:
+        (old, new, *_, figures), size_before = self._backup, self._size
+        rise, self._size = np.subtract(new, old, out=self._scratch).max(), _largest(new)
+        blur = 2 * self._terms * EPSILON * (self._size + size_before + abs(figures[2]) + self._largest_reward)
+        figures[:] = self._pull * new.sum(), new.max() + blur, figures[2] + self._problem.discount * rise + blur
+        old[:] = new
 
-    def _evaluated(self, enough: float, share: float) -> Reals | None:
-        """The policy's values, once the spread of a sweep's changes is down to `enough` or to a share of the first."""
-        problem, (old, new, *_) = self._problem, self._backup
-        values, following = new.copy(), new.copy()
-        ranges = parts(problem.n, len(self._chain.target) // 2)
 
-        def sweep(low: int, high: int) -> Reals:
-            extremes = np.empty(2)
-            _follow(self._chain, problem.discount, values, following, extremes, low, high)
-            return extremes
+def _largest(values: Reals) -> float:
+    return float(max(values.max(), -values.min()))
 
-        steps = new - old
-        spreads = [float(np.ptp(steps))]
-        while spreads[-1] > max(enough, share * spreads[0]):
-            if len(spreads) > _MOST_SWEEPS or (len(spreads) > 4 and not spreads[-1] < spreads[-4] * _SLOWEST**3):
-                return None
-            steps = np.concatenate(each_part(sweep, ranges))
-            values, following = following, values
-            spreads.append(float(steps.max() - steps.min()))
-        return values + (problem.discount / problem.leak * (steps.max() + steps.min()) / 2 if self._is_closed else 0)
+
+class _Sweeps:
+    """Gauss-Seidel over a policy, in place. Threads see each other's values only between the phases of a sweep."""
+
+    def __init__(self, chain: _Chain, discount: float, pull: float, values: Reals) -> None:
+        n, size = len(values), len(chain.target)
+        self._pull, self._values, self._level = pull, values, np.zeros(1)
+        self._written, self._phases = values, [[(0, n)]]
+        if size >= _EDGES_FOR_PHASES:
+            self._written, pull, own = np.empty(n), 0.0, parts(n, max(size // 8, _EDGES_FOR_PHASES // 2))
+            self._phases = [
+                [((phase * n + low) // _PHASES, (phase * n + high) // _PHASES) for low, high in own]
+                for phase in range(_PHASES)
+            ]
+        self._sums = {part: np.zeros(1) for phase in self._phases for part in phase}
+        self._calls = {
+            part: _follow.bound(chain, discount, values, self._written, self._level, pull, total, *part)
+            for part, total in self._sums.items()
+        }
+
+    def _sweep(self) -> float:
+        change = 0.0
+        for phase in self._phases:
+            change = max(change, *each_part(lambda *part: self._calls[part](), phase))
+            self._level[0] += self._pull * sum(self._sums[part][0] for part in phase)
+            if self._written is not self._values:
+                done = slice(phase[0][0], phase[-1][1])
+                self._values[done] = self._written[done]
+        return change
+
+    def settle(self, enough: float, share: float) -> bool:
+        """Until a sweep's change is down to `enough` or to a share of the first. False if that takes too long."""
+        self._level[0] = self._pull * self._values.sum()
+        changes = [self._sweep()]
+        while not changes[-1] <= max(enough, share * changes[0]):
+            if len(changes) > _MOST_SWEEPS or (len(changes) > 6 and not changes[-1] < changes[-6] * _SLOWEST**5):
+                return False
+            changes.append(self._sweep())
+        return True
+
+
+@kernel()
+def _survey(problem: Problem, room: Indices, low: int, high: int) -> float:
+    """Each state's longest row, and the largest reward in size."""
+    rows, largest = problem.rows, 0.0
+    for s in range(low, high):
+        longest = 0
+        for c in range(rows.first_choice[s], rows.first_choice[s + 1]):
+            longest = max(longest, rows.first_edge[c + 1] - rows.first_edge[c])
+            largest = max(largest, abs(problem.reward[c]))
+        room[s + 1] = longest
+    return largest
 
 
 def _mean(edges: Any, values: Reals, first: int, last: int) -> float:
@@ -135,40 +186,49 @@ def _adopt(problem: Problem, chain: _Chain, s: int, c: int) -> None:
 
 
 @kernel()
-def _follow(chain: _Chain, discount: float, old: Reals, new: Reals, extremes: Reals, low: int, high: int) -> None:
-    least, most = math.inf, -math.inf
-    for s in range(low, high):
-        if chain.first[s] < chain.last[s]:
-            new[s] = chain.reward[s] + discount * _mean(chain, old, chain.first[s], chain.last[s])
-        least, most = min(least, new[s] - old[s]), max(most, new[s] - old[s])
-    extremes[0], extremes[1] = least, most
+def _follow(
+    chain: _Chain, discount: float, old: Reals, new: Reals, level: Reals, pull: float, total: Reals, low: int, high: int
+) -> float:
+    """The largest change, and in `total` their sum. The level follows that by `pull`, a little behind."""
+    largest, moved, lag = 0.0, 0.0, (high - low) // 256 + 1
+    for begin in range(low, high, lag):
+        present = level[0] + moved * pull
+        for s in range(begin, min(begin + lag, high)):
+            value = before = old[s]
+            if chain.first[s] < chain.last[s]:
+                value = chain.reward[s] + discount * (_mean(chain, old, chain.first[s], chain.last[s]) - present)
+            new[s], moved, largest = value, moved + (value - before), max(largest, abs(value - before))
+    total[0] = moved
+    return largest
 
 
 @kernel()
-def _improve(problem: Problem, chain: _Chain, backup: _Backup, drift: float, low: int, high: int) -> None:
-    rows, ceiling = problem.rows, backup.ceiling
+def _improve(problem: Problem, chain: _Chain, backup: _Backup, low: int, high: int) -> int:
+    """How many states switch. A choice that would be poor even if it led to the highest value is passed over."""
+    rows, reward, discount, switches = problem.rows, problem.reward, problem.discount, 0
+    level, top, drift = discount * backup.figures[0], discount * backup.figures[1], backup.figures[2]
     for s in range(low, high):
         first, last, incumbent = rows.first_choice[s], rows.first_choice[s + 1], backup.policy[s]
         if first == last:
             continue
         if incumbent < 0:
-            incumbent = first
+            incumbent, highest = first, reward[first]
             for c in range(first, last):
-                incumbent = c if ceiling[c] > ceiling[incumbent] else incumbent
+                incumbent, highest = c if reward[c] > highest else incumbent, max(highest, reward[c])
             _adopt(problem, chain, s, incumbent)
-        best, value = (
-            incumbent,
-            chain.reward[s] + problem.discount * _mean(chain, backup.old, chain.first[s], chain.last[s]),
-        )
-        ceiling[best] = value - drift
-        for c in range(first, last):
-            if ceiling[c] + drift >= value and c != incumbent:
-                worth = problem.reward[c] + problem.discount * _mean(
-                    rows, backup.old, rows.first_edge[c], rows.first_edge[c + 1]
-                )
-                ceiling[c] = worth - drift
-                if worth > value:
-                    best, value = c, worth
-        if best != incumbent:
-            _adopt(problem, chain, s, best)
-        backup.new[s], backup.policy[s] = value, best
+        best, value = incumbent, chain.reward[s] + discount * _mean(chain, backup.old, chain.first[s], chain.last[s])
+        if backup.rival[s] + drift >= value:
+            rival = -math.inf
+            for c in range(first, last):
+                worth = -math.inf if c == incumbent else reward[c] + top
+                if worth >= value:
+                    worth = reward[c] + discount * _mean(rows, backup.old, rows.first_edge[c], rows.first_edge[c + 1])
+                    if worth > value:
+                        best, value, worth = c, worth, value
+                rival = max(rival, worth)
+            backup.rival[s] = rival - drift
+            if best != incumbent:
+                _adopt(problem, chain, s, best)
+        switches += best != backup.policy[s]
+        backup.new[s], backup.policy[s] = value - level, best
+    return switches

@@ -113,7 +113,7 @@ class Answer(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             for part in slices(len(self.error)):
                 error, scale = self.error[part], np.maximum(np.abs(self.values[part]), floor)
-                wide = error > NEGLIGIBLE
+                wide = slice(None) if error.min() > NEGLIGIBLE else error > NEGLIGIBLE
                 worst = float(np.max(error[wide] / scale[wide], initial=worst))
         return math.inf if math.isnan(worst) else worst / tolerance
 

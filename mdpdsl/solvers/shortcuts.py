@@ -6,7 +6,7 @@ from contextlib import suppress
 from mdpdsl.solvers.descent import Descent
 from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.methods import AUTO, Method
-from mdpdsl.solvers.mixing import Mixing, may_mix
+from mdpdsl.solvers.mixing import mixing_solver
 from mdpdsl.solvers.problem import Answer, Demand, Problem, Solver
 from mdpdsl.solvers.total import NoTotal, ending_solver, total_solver
 
@@ -22,7 +22,8 @@ class Shortcuts:
         self._graph = Graph(problem.rows)
         self._quick: list[Callable[[Demand], Answer | None]] = []
         if problem.is_float and method.name == AUTO and problem.rows.n_edges >= FEWEST_EDGES:
-            self._quick = [*([Mixing(problem)] if problem.leak and may_mix(problem) else []), self._descended]
+            mixing = mixing_solver(problem)
+            self._quick = [mixing, self._descended] if mixing else [self._descended]
         self._general: Solver | None = None
 
     def _solver(self, problem: Problem, graph: Graph | None = None) -> Solver:

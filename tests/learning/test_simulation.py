@@ -84,7 +84,7 @@ def test_a_seed_gives_the_same_on_one_thread_and_in_plain_python(monkeypatch):
     monkeypatch.setattr("mdpdsl.native.kernels.FORCED", "native")
     first = results()
     monkeypatch.setattr("mdpdsl.native.kernels.FORCED", "plain")
-    monkeypatch.setattr(threads, "_WORKER", "")  # every thread now passes for a worker, and does all its parts itself
+    monkeypatch.setattr(threads, "_THREADS", 1)
     assert all(map(np.array_equal, first, results()))
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 import mdpdsl
-from mdpdsl.solvers import descent, shortcuts
+from mdpdsl.solvers import descent, few_cycles, mixing, shortcuts, slabs
 from tests import oracle
 
 SEEDS = range(int(os.environ.get("MDPDSL_SEEDS", 80)))
@@ -80,14 +80,16 @@ def test_bounds_hold_the_truth_and_the_policy_attains_it(kind):
         assert_right(model, mdpdsl.loads(model.listed()))
 
 
-@pytest.mark.parametrize("way", ["in place", "copied", "swept", "extrapolated"])
+@pytest.mark.parametrize("way", ["in place", "copied", "swept", "centred", "phased"])
 @pytest.mark.parametrize("kind", ["total", "discounted", "patient", "probability", "rare probability"])
 def test_the_shortcuts_for_large_models(kind, way, monkeypatch):
     monkeypatch.setattr(shortcuts, "FEWEST_EDGES", 1)
-    monkeypatch.setattr(shortcuts, "may_mix", lambda _: way == "extrapolated")
+    monkeypatch.setattr(mixing, "_fans_out", lambda _: way in ("centred", "phased"))
+    monkeypatch.setattr(mixing, "_EDGES_FOR_PHASES", 0 if way == "phased" else 1000)
+    monkeypatch.setattr(slabs, "FEWEST_EDGES", 1)
     monkeypatch.setattr(descent, "_MOST_SHARE", 1)
     monkeypatch.setattr(descent, "SMALL_BLOCK", 100 if way == "in place" else 1)
-    monkeypatch.setattr(descent, "_MOST_AHEAD", 1 if way == "swept" else 0)
+    monkeypatch.setattr(few_cycles, "_MOST_AHEAD", 1 if way == "swept" else 0)
     for seed in SEEDS[::2]:
         model = oracle.random_model(7000 + seed, **KINDS[kind])
         print(f"seed {seed}", model.listed(), sep="\n")

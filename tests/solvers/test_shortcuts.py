@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import mdpdsl
-from mdpdsl.solvers import descent, shortcuts, slabs
+from mdpdsl.solvers import descent, mixing, shortcuts, slabs
 
 N, ACTIONS, SUCCESSORS = 4000, 3, 3
 
@@ -134,3 +134,30 @@ action check when t == 60
 """)
     assert_optimal(mdp, mdpdsl.solve(mdp), 1)
     assert orders and all(order is not None for order in orders)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MDPDSL_SEEDS", 30)) // 2))
+def test_a_model_that_mixes_is_bounded_round_its_true_values(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    n, actions, successors = 400, int(rng.choice([6, 10])), int(rng.choice([10, 30]))
+    P = np.zeros((n * actions, n))
+    for row in P:
+        row[rng.choice(n, successors, replace=False)] = rng.dirichlet(np.ones(successors))
+    R = rng.random((n, actions)) ** rng.choice([1, 20]) * rng.choice([1, -1e-9, 1e9]) + rng.choice([0, 0, -0.3, 1000])
+    discount = rng.choice([0, 0.5, 0.99, 0.99999])
+    monkeypatch.setattr(mixing, "_EDGES_FOR_PHASES", 10**6 * (seed % 2))
+    solution = mdpdsl.solve(mdpdsl.from_arrays(P, R, discount=discount))
+    # Howard's method, with one step of iterative refinement in long doubles.
+    policy, wide = R.argmax(axis=1), P.astype(np.longdouble)
+    wide /= wide.sum(axis=1, keepdims=True)
+    exact_discount = np.longdouble(str(discount))
+    for _ in range(8):
+        rows, truth = np.arange(n) * actions + policy, np.zeros(n, np.longdouble)
+        for _ in range(2):
+            left = R.ravel()[rows] + exact_discount * (wide[rows] @ truth) - truth
+            truth += np.linalg.solve(np.eye(n) - discount * P[rows], left.astype(float))
+        policy = (R.ravel() + exact_discount * (wide @ (truth - truth.mean()))).reshape(n, -1).argmax(axis=1)
+    spare = 100 * np.finfo(np.longdouble).eps / (1 - discount) * np.abs(truth).max()
+    for found in (solution, solution.refined):
+        assert found.certified
+        assert np.all((found.bounds[:, 0] - spare <= truth) & (truth <= found.bounds[:, 1] + spare))

@@ -1,6 +1,7 @@
-"""Between text and columns of a million values, with as little Python for each value as can be."""
+"""From text to columns of a million values, with as little Python for each value as can be."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from mdpdsl.native.threads import each_part
 
 Characters = NDArray[Any]
 _SPACE, _APART = ord(" "), ord("\r")  # no Source has a carriage return
-_WORTH_THREADS = 100_000
+_WORTH_THREADS, _WORTH_JSON = 100_000, 20_000
+_NUMERALS = str.maketrans("", "", "0123456789.eE+-,")
 
 
 def characters_of(text: str) -> Characters:
@@ -21,14 +23,15 @@ def characters_of(text: str) -> Characters:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-def number_texts(values: NDArray[Any], infinite: Callable[[float], str] = str) -> list[str]:
-    """Each with the fewest digits that give it back. `infinite` spells those that are not finite."""
-    import orjson
+def floats_of(cells: list[str]) -> NDArray[np.float64]:
+    """Raises ValueError if any is not a number. JSON's parser is eight times as fast as Python's, but stricter."""
+    if len(cells) > _WORTH_JSON and (listed := f"[{','.join(cells)}]").translate(_NUMERALS) == "[]":
+        import orjson
 
-    texts = orjson.dumps(values + 0.0, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].split(",")[: len(values)]
-    for i in np.flatnonzero(~np.isfinite(values)).tolist():
-        texts[i] = infinite(values.item(i))
-    return texts
+        with suppress(orjson.JSONDecodeError):
+            if len(numbers := orjson.loads(listed)) == len(cells):
+                return np.array(numbers, float)
+    return np.array(cells, float)
 
 
 class Column(NamedTuple):

@@ -4,17 +4,17 @@ import json
 import math
 import sys
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from mdpdsl.cli.options import Listing
-from mdpdsl.cli.state_records import json_records, table_rows
+from mdpdsl.cli.state_records import json_records, table_columns
 from mdpdsl.cli.tables import has_map, maps, shown, table
 from mdpdsl.cli.terminal import FAULT, note, showing_progress, tidy_on_interrupt
 from mdpdsl.diagnostics import CallError
-from mdpdsl.formats.tables import as_text, check_table_name, write_table
+from mdpdsl.formats.tables import as_text, check_table_name, write_columns, write_table
 from mdpdsl.model.mdp import MDP
 from mdpdsl.solvers.solution import Solution, StateResult
 from mdpdsl.text import count, number, printable, some_of
@@ -189,16 +189,16 @@ class Report:
                 yield (left, *row)
 
     def _write(self, solution: Solution) -> None:
-        assert self.listing.output
+        path = self.listing.output
+        assert path
         columns = ({} if solution.bias is None else {"bias": solution.bias}) | self.columns()
-        header = ["state", "action", "value", "low", "high", "best", *columns]
-        if self.listing.all_steps:
-            header = ["steps_left", "state", "action", "value"]
-            rows: Iterator[Any] = ((left, as_text(s), as_text(a or ""), v) for left, s, a, v in self._steps(solution))
-        else:
-            rows = chain.from_iterable(table_rows(solution, self.wanted, columns))
         with tidy_on_interrupt():
-            write_table(self.listing.output, header, rows)
+            if self.listing.all_steps:
+                rows = ((left, as_text(s), as_text(a or ""), v) for left, s, a, v in self._steps(solution))
+                write_table(path, ["steps_left", "state", "action", "value"], rows)
+            else:
+                header = ["state", "action", "value", "low", "high", "best", *columns]
+                write_columns(path, header, table_columns(solution, self.wanted, columns, path))
 
     def _print_text(self, solution: Solution) -> None:
         mdp, listing = self.mdp, self.listing

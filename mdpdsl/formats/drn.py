@@ -19,8 +19,9 @@ from mdpdsl.model.mdp import MDP
 from mdpdsl.model.objective import Objective
 from mdpdsl.model.rows import run_numbers
 from mdpdsl.model.states import NumberedStates
+from mdpdsl.weaving import Texts, woven
 
-_STATES_AT_ONCE = 50_000
+_STATES_AT_ONCE = 5000
 _NUMBER = r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]{1,3})?(?:/[0-9]+)?"
 _GAP = r"[^\S\n]"
 _REWARDS = rf"(?:{_GAP}*\[{_GAP}*({_NUMBER}){_GAP}*(,[^]\n]*)?\])?"
@@ -42,8 +43,8 @@ def write(mdp: MDP, path: StrPath) -> Iterator[Diagnostic]:
     for label, marked in (("init", mdp.start > 0), ("terminal", mdp.terminal), ("goal", mdp.goal)):
         labels[marked if marked is not None else []] += f" {label}"
     words = [re.sub(r"[\s[\]]", "_", name) for name in mdp.actions or ["0"]]
-    actions = np.array([f"\taction {word} " for word in words], object)
-    numbers = np.array(list(map(str, range(mdp.n_states))), object)
+    actions = Texts.of([f"\taction {word} [" for word in words])
+    heads = woven("state ", Texts.of_numbers(np.arange(mdp.n_states)), " [0]", Texts.of(labels.tolist()), "\n")
     sizes = f"@nr_states\n{mdp.n_states}\n@nr_choices\n{rows.n_choices}"
     head = f"@type: MDP\n@parameters\n\n@reward_models\nreward\n{sizes}\n@model\n"
     with written_whole(path) as file:
@@ -57,12 +58,10 @@ def write(mdp: MDP, path: StrPath) -> Iterator[Diagnostic]:
             # Storm wants the targets of a choice in rising order.
             owner = run_numbers(first).astype(np.int64)
             edges = first[0] + np.argsort(owner << 32 | rows.target[first[0] : first[-1]], kind="stable")
-            lines = "\t\t" + numbers[rows.target[edges]] + spelled_numbers(rows.probability[edges], " : %s\n")
-            at = first[:-1] - first[0]
-            lines[at] = actions[action[choices]] + spelled_numbers(reward[choices], "[%s]\n") + lines[at]
-            at = at[first_choice[:-1] - first_choice[0]]
-            lines[at] = "state " + numbers[states] + " [0]" + labels[states] + "\n" + lines[at]
-            file.write("".join(lines.tolist()).encode())
+            targets, chances = Texts.of_numbers(rows.target[edges]), spelled_numbers(rows.probability[edges])
+            lines = woven("\t\t", targets, " : ", chances, "\n").in_runs(first - first[0])
+            lines = woven(actions[action[choices]], spelled_numbers(reward[choices]), "]\n", lines)
+            file.write(bytes(woven(heads[states], lines.in_runs(first_choice - first_choice[0]))))
     ours = options_note(
         objective._replace(quantity="goal") if objective.measure == "probability" else objective, Objective(), ""
     )

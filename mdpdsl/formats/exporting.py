@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mdpdsl import progress
-from mdpdsl.columns import number_texts
 from mdpdsl.diagnostics import Diagnostic, SpecError
 from mdpdsl.formats.edge_list import Edges
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.objective import Objective
 from mdpdsl.model.rows import Reals, run_members
+from mdpdsl.weaving import Texts
 
 _MOST_OUTCOMES = 2_000_000
-_EDGES_AT_ONCE = 200_000
+_EDGES_AT_ONCE = 50_000
 
 
 def with_few_outcomes(mdp: MDP, most: int) -> tuple[MDP, list[Diagnostic]]:
@@ -47,10 +46,11 @@ class Export:
                 yield Edges(np.repeat(owners, lengths), np.repeat(mdp.choice_action[choices], lengths), *outcomes[1:])
 
 
-def spelled_numbers(values: Reals, form: str = "%s") -> NDArray[np.object_]:
-    """Each with the fewest digits that give it back."""
-    distinct, which = np.unique(values + 0.0, return_inverse=True)
-    return np.array([form % text.removesuffix(".0") for text in number_texts(distinct)], object)[which]
+def spelled_numbers(values: Reals) -> Texts:
+    """Each with the fewest digits that give it back, and a whole one without `.0`."""
+    texts = Texts.of_numbers(values)
+    ends = texts.starts + texts.lengths
+    return texts.shortened(2 * ((texts.characters[ends - 1] == ord("0")) & (texts.characters[ends - 2] == ord("."))))
 
 
 def options_note(objective: Objective, held: Objective, what: str) -> list[Diagnostic]:

@@ -12,6 +12,7 @@ from mdpdsl.formats.exporting import Export, spelled_numbers
 from mdpdsl.lang.syntax import KEYWORDS, RESERVED, quoted
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.rows import Mask, Reals, where
+from mdpdsl.weaving import Texts, woven
 
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|0|[1-9][0-9]{0,17}")
 _TAKEN = {*KEYWORDS, *RESERVED, "true", "false", "step", "of"}
@@ -25,39 +26,32 @@ def _name(text: str) -> str:
 def write(mdp: MDP, path: StrPath) -> list[Diagnostic]:
     export = Export(mdp, "a spec", cannot_hold=r"[\n\r]|\A\s*\Z")
     names = np.array(list(map(_name, export.names)), object)
-    actions = np.array([f"  action {_name(action)}\n" for action in mdp.actions], object)
-    heads = (
-        "\nstate "
-        + names
-        + (_worths(mdp.final_worth) if mdp.final_worth is not None and mdp.horizon is not None else "")
-        + "\n"
-    )
-    ends = "\nterminal " + names[mdp.terminal] + _worths(mdp.worth[mdp.terminal])
+    states, actions = Texts.of(names.tolist()), Texts.of([f"  action {_name(action)}\n" for action in mdp.actions])
+    finals = "" if mdp.final_worth is None or mdp.horizon is None else _worths(mdp.final_worth).only(~mdp.terminal)
     # Terminal states come last unless a `state` line holds their place.
-    placed = where(mdp.terminal[: np.max(where(~mdp.terminal), initial=0)])
+    alive = where(~mdp.terminal)
+    heads = woven("\nstate ", states, finals, "\n").in_runs(np.append(0, alive + 1))
     with written_whole(path) as file:
         file.write("".join(f"{line}\n" for line in _preamble(mdp, names)).encode())
-        for batch in filter(lambda batch: len(batch.state), export.batches()):
-            lines = _lines(batch, names, actions, heads)
-            before, placed = np.split(placed, [np.searchsorted(placed, batch.state[-1])])
-            lines = np.insert(lines, np.searchsorted(batch.state, before), "\nstate " + names[before] + "\n")
-            file.write("".join(lines.tolist()).encode())
-        file.write("".join([*ends.tolist(), "\n" * bool(len(ends))]).encode())
+        for batch in export.batches():
+            file.write(bytes(_lines(batch, states, actions, heads[np.searchsorted(alive, batch.state)])))
+        ends = woven("\nterminal ", states[mdp.terminal], _worths(mdp.worth[mdp.terminal]))
+        file.write(bytes(ends) + b"\n" * bool(mdp.terminal.any()))
     return export.notes
 
 
-def _worths(values: Reals) -> Reals:
-    return np.where(values == 0, "", spelled_numbers(values, " : %s"))
+def _worths(values: Reals) -> Texts:
+    return woven(" : ", spelled_numbers(values)).only(values != 0)
 
 
-def _lines(edges: Edges, names: Reals, actions: Reals, heads: Reals) -> Reals:
+def _lines(edges: Edges, states: Texts, actions: Texts, heads: Texts) -> Texts:
     """A line for each edge, after any lines that begin its state and its action."""
-    lines = spelled_numbers(edges.probability, "    %s") + _worths(edges.reward) + (" -> " + names[edges.target]) + "\n"
     opens_state = np.diff(edges.state, prepend=-1) != 0
     opens_action = opens_state | (np.diff(edges.action, prepend=-1) != 0)
-    lines[opens_action] = actions[edges.action[opens_action]] + lines[opens_action]
-    lines[opens_state] = heads[edges.state[opens_state]] + lines[opens_state]
-    return np.asarray(lines)
+    return woven(
+        *(heads.only(opens_state), actions[edges.action].only(opens_action), "    "),
+        *(spelled_numbers(edges.probability), _worths(edges.reward), " -> ", states[edges.target], "\n"),
+    )
 
 
 def _preamble(mdp: MDP, names: Reals) -> Iterator[str]:
@@ -76,8 +70,7 @@ def _preamble(mdp: MDP, names: Reals) -> Iterator[str]:
     if np.all(mdp.start[starts] == 1 / len(starts)):
         yield f"start {_joined(names[starts], ',')}"
     else:
-        yield "start"
-        yield from spelled_numbers(mdp.start[starts], "  %s -> ") + names[starts]
+        yield "start" + str(woven("\n  ", spelled_numbers(mdp.start[starts]), " -> ", Texts.of(names[starts].tolist())))
 
 
 def _condition(states: Mask, names: Reals) -> str:

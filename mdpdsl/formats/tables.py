@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import compress, islice
+from itertools import chain, compress, islice, repeat
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from mdpdsl.columns import Column
+from mdpdsl.columns import Column, floats_of
 from mdpdsl.diagnostics import CallError, Diagnostic, Source, Span, SpecError
 from mdpdsl.files import StrPath, written_whole
 from mdpdsl.formats.cell_numbers import CellNumbers
@@ -20,6 +21,7 @@ from mdpdsl.formats.cells import Cells
 from mdpdsl.machine.operators import is_exact, real, real_dtype
 from mdpdsl.model.rows import Mask, Reals, where
 from mdpdsl.text import listed
+from mdpdsl.weaving import Texts, woven
 
 _NEEDS_MARK = re.compile(r"'*(?:[-=+@\s]|# )")
 MOST_ERRORS = 50
@@ -49,6 +51,23 @@ def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[An
         writer = csv.writer(text, delimiter=delimiter_of(path), lineterminator="\n")
         writer.writerow(header)
         writer.writerows(rows)
+
+
+def text_cells(names: Iterable[str], path: StrPath) -> Texts:
+    """Names as cells of that table."""
+    lines = list[str]()
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter_of(path), lineterminator="\n")
+    writer.writerows(zip(map(as_text, names), repeat("")))  # alone in its row, an empty cell would be quoted
+    return Texts.of(lines).shortened(2)
+
+
+def write_columns(path: StrPath, header: Sequence[str], batches: Iterable[Sequence[Texts]]) -> None:
+    """For a long table, as batches of `text_cells` and of numbers."""
+    titles, delimiter = text_cells(header, path), delimiter_of(path)
+    with written_whole(path) as file:
+        for first, *others in chain([[titles[i : i + 1] for i in range(len(header))]], batches):
+            later: list[Texts | str] = [piece for column in others for piece in (delimiter, column)]
+            file.write(bytes(woven(first, *later, "\n")))
 
 
 class Table:
@@ -147,7 +166,7 @@ class Table:
         (cells, codes), is_percent = self.columns[name], "%" in self.title(name)
         if not (self._may_have_commas or is_percent or is_exact()):
             with suppress(ValueError):
-                values = np.array([cell or blank for cell in cells] if "" in cells else cells, float)
+                values = floats_of([cell or str(blank) for cell in cells] if "" in cells else cells)
                 if np.isfinite(values).all():
                     return values[codes]
         values = np.full(len(cells), real(blank), real_dtype())

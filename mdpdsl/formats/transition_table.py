@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import chain, compress, islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from mdpdsl.diagnostics import Diagnostic, Source, SpecError
 from mdpdsl.files import StrPath
 from mdpdsl.formats.edge_list import EdgeList, Edges, shares
 from mdpdsl.formats.exporting import Export, options_note, spelled_numbers
-from mdpdsl.formats.tables import MOST_ERRORS, Table, as_text, from_text, write_table
+from mdpdsl.formats.tables import MOST_ERRORS, Table, from_text, text_cells, write_columns
 from mdpdsl.lang.ir import Program
 from mdpdsl.machine.operators import real, real_dtype
 from mdpdsl.model.mdp import MDP
@@ -23,6 +23,7 @@ from mdpdsl.model.objective import Objective
 from mdpdsl.model.rows import Indices, Mask, Reals, where
 from mdpdsl.model.states import NamedStates
 from mdpdsl.text import listed
+from mdpdsl.weaving import Texts
 
 _OF_STATES = ("start", "worth", "goal", "opponent", "final_worth")
 _HEADINGS = {
@@ -127,13 +128,11 @@ def _by_state(table: Table, name: str, state: Indices, names: list[str]) -> Real
 
 def _loosely(name: str) -> str:
     """What is left of a name whatever a hand or a spreadsheet has done to its spelling."""
-    if re.fullmatch(r"[0-9]{1,15}([.,]0*)?", name):
+    if name[:1].isdigit() and re.fullmatch(r"[0-9]{1,15}([.,]0*)?", name):
         return str(int(re.split("[.,]", name)[0]))
-    return (
-        name.lower()
-        if name.isascii() and name.isalnum()
-        else re.sub(r"[\s_\u0300-\u036f\u200b]", "", unicodedata.normalize("NFKD", name).casefold())
-    )
+    if name.isascii():
+        return "".join(name.lower().replace("_", "").split())
+    return re.sub(r"[\s_\u0300-\u036f\u200b]", "", unicodedata.normalize("NFKD", name).casefold())
 
 
 def _misspellings(names: list[str], terminal: Mask) -> dict[int, str]:
@@ -171,21 +170,22 @@ def write(mdp: MDP, path: StrPath) -> Iterator[Diagnostic]:
         "final_worth": mdp.final_worth,
     }
     columns = {name: column for name, column in of_states.items() if column is not None}
-    states, actions = (np.array(list(map(as_text, own)), object) for own in (export.names, mdp.actions))
+    states, actions = (text_cells(own, path) for own in (export.names, mdp.actions))
     # A terminal state needs a row only if there is more to say of it than that an edge leads there.
     is_plain = np.isin(np.arange(mdp.n_states), mdp.rows.target) & ~np.any([mdp.start, *columns.values()], axis=0)
     is_plain[list(_misspellings(export.names, mdp.terminal))] = False
     ends = where(mdp.terminal & ~is_plain)
 
-    def blocks() -> Iterator[Any]:
-        for batch in export.batches():
-            cells = (states[batch.state], actions[batch.action], states[batch.target], *map(spelled_numbers, batch[3:]))
-            yield zip(*(c.tolist() for c in (*cells, *(c[batch.state] for c in columns.values()))), strict=True)
+    def batches() -> Iterator[list[Texts]]:
+        for state, action, target, *numbers in export.batches():
+            more = (Texts.of_numbers(column[state]) for column in columns.values())
+            yield [states[state], actions[action], states[target], *map(spelled_numbers, numbers), *more]
+        empty = states[ends].only(ends < 0)
+        yield [states[ends], *[empty] * 4, *(Texts.of_numbers(column[ends]) for column in columns.values())]
 
-    end_rows = [(states[s], "", "", "", "", *(column.item(s) for column in columns.values())) for s in ends.tolist()]
     is_cost = objective.quantity == "cost" and not objective.maximize
     header = ["state", "action", "next_state", "probability", "cost" if is_cost else "reward", *columns]
-    write_table(path, header, chain(chain.from_iterable(blocks()), end_rows))
+    write_columns(path, header, batches())
     held = Objective(maximize=not is_cost, quantity=header[4])
     if is_probability:
         held, objective = Objective("probability", True, "goal"), objective._replace(quantity="goal")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mdpdsl.columns import Column, characters_of, columns_of
+from mdpdsl.columns import Column, characters_of, columns_of, floats_of
 from mdpdsl.diagnostics import Diagnostic, Source, Span, SpecError
 from mdpdsl.lang.arithmetic import SLACK
 from mdpdsl.lang.parser import PLAIN_NAME, PLAIN_TERM, parse
@@ -210,6 +210,6 @@ def _values(column: Column, odd: list[int], term: Callable[[str], Any], blank: i
             used = np.bincount(column.codes, minlength=len(cells)) > 0
             for i in odd:
                 cells[i] = repr(value(cells[i])) if used[i] else "0"
-            values = np.array(cells, float)
+            values = floats_of(cells)
             return np.where(np.isfinite(values), values + 0.0, math.nan)[column.codes]
     return column.map(value, real_dtype())

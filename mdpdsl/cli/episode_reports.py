@@ -96,7 +96,12 @@ def show_learned(learned: "Learned", as_json: bool, summary: bool, output: Path 
         }
     if not as_json:
         is_short = (learned.mdp.n_states <= MOST_LISTED or has_map(learned.mdp)) and not summary
-        parts = [heading(learned.mdp), _curve(learned), *[_learned_states(learned)] * is_short, _verdict(learned)]
+        parts = [
+            heading(learned.mdp),
+            _curve(learned),
+            *([_learned_states(learned)] if is_short else []),
+            _verdict(learned),
+        ]
         print(*parts, sep="\n\n", end=f"\nwrote {printable(str(output))}\n" if output else "\n")
         return
     record = {

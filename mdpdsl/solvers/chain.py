@@ -96,6 +96,9 @@ class Sweeper:
         targets = chain.target[:: len(chain.target) // 2000 + 1 | 1]
         self._at_once = 3 if 10 * np.count_nonzero(targets >= n) < len(targets) else 1
         self._ways = (1,) if lean > 0.1 else (-1,) if lean < -0.1 else (1, -1)
+        self._sweeps = {
+            (*part, way): _sweep.bound(chain, self._both, *part, way) for part in ranges for way in self._ways
+        }
 
     def swept(self, values: Reals, times: int) -> Reals:
         both, n = self._both, self._n
@@ -105,7 +108,7 @@ class Sweeper:
 
         def sweep(turn: int, low: int, high: int) -> None:
             for way in ways[turn : turn + self._at_once]:
-                _sweep(self._chain, both, low, high, way)
+                self._sweeps[low, high, way]()
 
         for turn in range(0, times, self._at_once):
             if len(self._ranges) > 1:

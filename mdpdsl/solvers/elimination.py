@@ -15,7 +15,7 @@ from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.problem import EPSILON
 
 TOO_COSTLY, NEVER_ENDS = -1, -2
-_LEAST_PIVOT = 1e-200  # above this, what underflow takes from a weight cannot matter
+LEAST_PIVOT = 1e-200  # above this, what underflow takes from a weight cannot matter
 _MOST_FILL = 30_000_000
 
 
@@ -26,18 +26,15 @@ class _Scratch(NamedTuple):
     later: Indices
 
 
-def eliminate(chain: Chain, budget: int, most: int, order: Indices | None = None) -> tuple[Reals, int]:
+def eliminate(chain: Chain, budget: int, most: int) -> tuple[Reals, int]:
     """The values and the steps taken, or TOO_COSTLY or NEVER_ENDS in place of the steps.
 
     It first tries within `budget` steps, which a small system can afford in plain Python, and then up to `most`.
     """
     n, dtype = len(chain.constant), chain.weight.dtype
-    least_pivot = 0.0 if dtype == np.dtype(object) else _LEAST_PIVOT
-    if order is None:
-        # In depth-first post-order a state comes after those it leads to, but for the few that close its cycles.
-        order = Graph(
-            Rows(np.arange(n + 1, dtype=np.int32), chain.first, chain.target, chain.weight)
-        ).all_components.finished
+    least_pivot = 0.0 if dtype == np.dtype(object) else LEAST_PIVOT
+    # In depth-first post-order a state comes after those it leads to, but for the few that close its cycles.
+    order = Graph(Rows(np.arange(n + 1, dtype=np.int32), *chain[:3])).all_components.finished
     position, values = inverse(order), np.empty(n, dtype)
     while True:
         budget = min(budget, most)

@@ -6,6 +6,7 @@ Every choice between ways is made by the work spent, counted in edges, so a resu
 import math
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from mdpdsl.model.rows import Indices, Reals
 from mdpdsl.solvers import bellman, elimination
 from mdpdsl.solvers.bellman import Estimate
 from mdpdsl.solvers.chain import Sweeper, chain_of
+from mdpdsl.solvers.fronts import WORK_PER_STATE, Fronts, likely_work
 from mdpdsl.solvers.graph import Graph
 from mdpdsl.solvers.marching import FINER, Marched, Windows, march, one_window, windows_of
 from mdpdsl.solvers.problem import OutOfReach, Problem
@@ -27,7 +29,7 @@ _STEERING = 20  # the work of extrapolating, for each sampled state and pair of 
 _SWEEPS_AT_ONCE = 10
 _FEW_STATES = 200
 _CHEAP = 60_000  # steps of elimination that cost less than any other way
-_WORK_OF_IMPORTING_SCIPY = 300_000_000
+_LEAST_FOR_FRONTS = 10_000_000
 _MOST_IDLE_WORK, _IDLE_SWEEPS = 20_000_000_000, 20_000
 _BEYOND_FLOATS = 5_000_000  # steps of elimination in decimals or fractions
 
@@ -38,7 +40,7 @@ class Effort:
     def __init__(self) -> None:
         self.work = 0
         self.next_elimination = 0
-        self.lu_work: float | None = None
+        self.work_of_fronts = 0.0  # until there is an estimate
         self.is_eager = False  # whether to solve outright wherever that is feasible, and not just where it pays
 
 
@@ -233,25 +235,27 @@ class Iteration:
         return None
 
     def _factorised(self) -> Reals | None:
-        """A sparse LU takes over once sweeps have cost as much as one is likely to."""
+        """Fronts take over once sweeps have cost as much as they do."""
         problem, effort = self.problem, self.effort
-        if effort.work < _WORK_OF_IMPORTING_SCIPY + 4000 * problem.n and not effort.is_eager:
+        spent = max(effort.work, _MOST_IDLE_WORK * effort.is_eager)
+        if spent < max(_LEAST_FOR_FRONTS + WORK_PER_STATE * problem.n, effort.work_of_fronts):
             return None
-        from mdpdsl.solvers import sparse_lu
-
-        if effort.lu_work is None:
-            effort.lu_work = sparse_lu.estimated_work(chain_of(problem, self.estimate.policy))
-        if max(effort.work, _MOST_IDLE_WORK * effort.is_eager) < effort.lu_work:
-            return None
+        if not effort.work_of_fronts:
+            effort.work_of_fronts = likely_work(chain_of(problem, self.estimate.policy))
+            return self._factorised()
         self._make_proper()
-        effort.work += int(effort.lu_work)
-        self._spare_work = int(effort.lu_work) // 2 * (type(self) is Iteration)
-        effort.next_elimination = 100 * effort.work
-        # Where wandering is free, a switch made on a tiny error can cost everything.
-        most_error = 1e-7 if problem.leak or problem.reward.all() else 1e-12
-        values = sparse_lu.solved(chain_of(problem, self.estimate.policy), most_error)
+        values = None
+        with suppress(MemoryError):
+            fronts = Fronts.of(chain_of(problem, self.estimate.policy))
+            effort.work_of_fronts = fronts.work + WORK_PER_STATE * problem.n if fronts else math.inf
+            if fronts is None or spent < effort.work_of_fronts:
+                return None
+            effort.work += int(effort.work_of_fronts)
+            self._spare_work = int(effort.work_of_fronts) // 2 * (type(self) is Iteration)
+            effort.next_elimination = 100 * effort.work
+            values = fronts.values()
         if values is None:
-            effort.lu_work = math.inf
+            effort.work_of_fronts = math.inf
         return values
 
     @cached_property

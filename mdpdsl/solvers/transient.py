@@ -10,6 +10,7 @@ from mdpdsl.solvers import elimination
 from mdpdsl.solvers.bellman import shifted
 from mdpdsl.solvers.certificate import error_bound, ready_shape, solved_shape
 from mdpdsl.solvers.chain import chain_of
+from mdpdsl.solvers.fronts import Fronts
 from mdpdsl.solvers.iteration import Iteration
 from mdpdsl.solvers.marching import Marched
 from mdpdsl.solvers.methods import AUTO, METHODS, Method
@@ -18,6 +19,7 @@ from mdpdsl.solvers.precision import with_more_digits
 from mdpdsl.solvers.problem import NEGLIGIBLE, Answer, Demand, Problem, sum_of
 
 CHANGE_PER_TOLERANCE = 0.01
+_MOST_STEPS = 2_000_000_000  # past which their rounding would bound nothing
 _SOME_WORK = 500_000_000
 _HOPELESS_SHAPE = 1e4  # times too wide, past which a better shape is cheaper than better values
 
@@ -96,10 +98,9 @@ class TransientSolver:
             return False
         chain = chain_of(problem, policy)
         values, steps = elimination.eliminate(chain, 4 * problem.rows.n_edges, 4 * problem.rows.n_edges + 10**7)
-        if steps == elimination.TOO_COSTLY:
-            from mdpdsl.solvers.sparse_lu import eliminated
-
-            values, steps = eliminated(chain)
+        if steps == elimination.TOO_COSTLY and (fronts := Fronts.of(chain)) and fronts.steps < _MOST_STEPS:
+            found = fronts.values()
+            values, steps = (values, steps) if found is None else (found, fronts.steps)
         error = np.where(problem.ends, 0, np.abs(values) * elimination.relative_error(chain, steps))
         answer = Answer(np.where(problem.ends, problem.worth, values), problem.zeros(problem.n), error, policy)
         # Underflow is harmless only beside values that are far above it.

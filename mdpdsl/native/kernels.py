@@ -21,7 +21,8 @@ Binder = Callable[[list[Any], int], Callable[[], Any]]
 
 _SECONDS_PER_STEP = 1.5e-7  # what plain Python takes for each element that a kernel is handed
 _SECONDS_TO_LOAD, _SECONDS_TO_LOAD_ONE_MORE = 0.04, 0.002
-_SECONDS_TO_BUILD = 0.4
+_SECONDS_TO_BUILD, _SECONDS_TO_BUILD_ONE_MORE = 0.4, 0.05
+_BUILDER = "mdpdsl.native.numba_build"
 FORCED: str | None = None  # "plain" or "native", so that tests can hold each against the other
 
 
@@ -68,7 +69,9 @@ class Kernel(Generic[P, R]):
         if FORCED != "plain" and "O" not in layout:
             size, native = sum([leaf.size for leaf in flat if isinstance(leaf, np.ndarray)]), self._natives.get(layout)
             expected = math.inf if FORCED else _SECONDS_PER_STEP * max(steps, self._passes * size)
-            build = self._spent + expected > _SECONDS_TO_BUILD
+            build = self._spent + expected > (
+                _SECONDS_TO_BUILD_ONE_MORE if _BUILDER in sys.modules else _SECONDS_TO_BUILD
+            )
             if native is None and self._is_worth_loading(expected) and (build or layout not in self._natives):
                 from mdpdsl.native.compiled import compiled
 

@@ -19,6 +19,7 @@ from mdpdsl.solvers.elimination import LEAST_PIVOT
 
 WORK_PER_STATE = 800  # of a dissection, in the time of edges swept
 _PANEL = 24  # pivots, whose rows stay in the processor's cache while all other rows take from them
+_RUN = 16  # terms that are added up apart, so that a long sum rounds less
 _MOST_NUMBERS = 600_000_000
 _BRANCHES, _WORTH_THREADS = 8, 5_000_000
 
@@ -69,7 +70,8 @@ class Fronts:
         factors = np.append(0, np.cumsum(own * width - own * (own - 1) // 2))
         work = (own * (border * width + own * own / 3) / 10 + width * width + 7 * own * width + 100).cumsum()
         self.work = float(work[-1])  # in the time of edges swept
-        self.steps = int((own * width * (2 + width / 20) + width).sum())  # that may round, as `relative_error` counts
+        # For `relative_error`, a step is 20 roundings. Each row takes those of each pivot's sum, and a few more.
+        self.steps = int((own * width * (8 + _RUN + width / _RUN) / 20 + width).sum())
         self._branches, self._trunk = _split(tree, np.append(0, work))
         is_kept = np.zeros(n_cuts, bool)
         is_kept[[low for low, _ in self._branches + self._trunk]] = True
@@ -254,8 +256,11 @@ def _reduce(front: Reals, own: int, m: int) -> bool:
                 k += 1
             if i < end:
                 pivot = front[at + m + 1]
-                for j in range(i + 1, m):
-                    pivot += front[at + j]
+                for run in range(i + 1, m, _RUN):
+                    subtotal = 0.0
+                    for j in range(run, min(run + _RUN, m)):
+                        subtotal += front[at + j]
+                    pivot += subtotal
                 if not pivot > LEAST_PIVOT:
                     return False
                 front[at + i] = pivot

@@ -248,7 +248,7 @@ class Iteration:
         with suppress(MemoryError):
             fronts = Fronts.of(chain_of(problem, self.estimate.policy))
             effort.work_of_fronts = fronts.work + WORK_PER_STATE * problem.n if fronts else math.inf
-            if fronts is None or spent < effort.work_of_fronts:
+            if fronts is None or spent < fronts.work / 2:
                 return None
             effort.work += int(effort.work_of_fronts)
             self._spare_work = int(effort.work_of_fronts) // 2 * (type(self) is Iteration)

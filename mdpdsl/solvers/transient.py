@@ -1,6 +1,7 @@
 """Certified answers to a problem in sweep order: propose, try to prove, and go on until the proof is tight."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -16,10 +17,10 @@ from mdpdsl.solvers.marching import Marched
 from mdpdsl.solvers.methods import AUTO, METHODS, Method
 from mdpdsl.solvers.plateaus import plateau_error
 from mdpdsl.solvers.precision import with_more_digits
-from mdpdsl.solvers.problem import NEGLIGIBLE, Answer, Demand, Problem, sum_of
+from mdpdsl.solvers.problem import NEGLIGIBLE, NO_CHOICE, Answer, Demand, Problem, sum_of
 
 CHANGE_PER_TOLERANCE = 0.01
-_MOST_STEPS = 2_000_000_000  # past which their rounding would bound nothing
+_MOST_STEPS = 200_000_000  # past which their rounding would bound nothing
 _SOME_WORK = 500_000_000
 _HOPELESS_SHAPE = 1e4  # times too wide, past which a better shape is cheaper than better values
 
@@ -90,24 +91,30 @@ class TransientSolver:
             self._can_go_on = False
 
     def _bounded_as_chain(self, demand: Demand) -> bool:
-        """With no choice to make and payments of one sign, elimination bounds its own rounding."""
-        assert self._best
-        problem, policy = self._problem, self._best.policy
-        is_chain = problem.rows.n_choices == np.count_nonzero(policy >= 0) == np.count_nonzero(~problem.ends)
-        if not is_chain or not problem.is_float or problem.doubt.any() or problem.floor() > NEGLIGIBLE:
+        answer = self._as_chain
+        if answer is None or not demand.met_by(answer):
             return False
+        self._best = answer
+        return True
+
+    @cached_property
+    def _as_chain(self) -> Answer | None:
+        """With no choice to make and payments of one sign, elimination bounds its own rounding."""
+        problem = self._problem
+        is_chain = problem.rows.n_choices == np.count_nonzero(~problem.ends)
+        if not is_chain or not problem.is_float or problem.doubt.any() or problem.floor() > NEGLIGIBLE:
+            return None
+        policy = np.where(problem.ends, np.int32(NO_CHOICE), problem.rows.first_choice[:-1])
         chain = chain_of(problem, policy)
         values, steps = elimination.eliminate(chain, 4 * problem.rows.n_edges, 4 * problem.rows.n_edges + 10**7)
         if steps == elimination.TOO_COSTLY and (fronts := Fronts.of(chain)) and fronts.steps < _MOST_STEPS:
             found = fronts.values()
             values, steps = (values, steps) if found is None else (found, fronts.steps)
-        error = np.where(problem.ends, 0, np.abs(values) * elimination.relative_error(chain, steps))
-        answer = Answer(np.where(problem.ends, problem.worth, values), problem.zeros(problem.n), error, policy)
         # Underflow is harmless only beside values that are far above it.
-        if steps < 0 or not demand.met_by(answer) or not np.all(np.abs(values[~problem.ends]) > 1e-80):
-            return False
-        self._best = answer
-        return True
+        if steps < 0 or not np.all(np.abs(values[~problem.ends]) > 1e-80):
+            return None
+        error = np.where(problem.ends, 0, np.abs(values) * elimination.relative_error(chain, steps))
+        return Answer(np.where(problem.ends, problem.worth, values), problem.zeros(problem.n), error, policy)
 
     def _bounded_by_merging(self, answer: Answer, demand: Demand) -> bool:
         assert self._best
@@ -148,6 +155,10 @@ class TransientSolver:
             return best.excess(demand.tolerance, demand.floor)
 
         excess = attempt(ready_shape(self._problem, values, demand.floor) if self._shape is None else self._shape)
+        # On a large chain that takes one solve, and a shape may take a dozen.
+        is_costly = excess > 1 and iteration.is_direct and iteration.effort.work_of_fronts and self._base is None
+        if is_costly and self._as_chain and demand.met_by(self._as_chain):
+            return self._as_chain
         for is_rough in (True, False) if iteration.is_direct else (False,):
             if excess > (_HOPELESS_SHAPE if iteration.change > 0 else 1):
                 self._shape = solved_shape(iteration, np.maximum(np.abs(values), demand.floor), is_rough)

@@ -166,7 +166,8 @@ def _verdict(learned: "Learned") -> str:
     if learned.rms_error is not None:
         estimate = f"the start is estimated at {shown(learned.curve[-1].value)}, and is worth {shown(value)}"
         return f"{estimate}\nroot mean square error {shown(learned.rms_error, 3)}"
-    gap = f" ({abs(value - best) / abs(best):.2%} short)" if best and np.isfinite([value, best]).all() else ""
+    share = abs(value - best) / abs(best) if best and np.isfinite([value, best]).all() else np.inf
+    gap = f" ({share:.2%} short)" if share < 10 else ""
     subject = "the greedy policy is" if len(learned.seed_values) == 1 else "on average the greedy policies are"
     if learned.value_against_random is None:
         return f"{subject} worth {shown(value)}, and the optimum is {shown(best)}{gap}"

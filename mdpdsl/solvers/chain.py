@@ -81,7 +81,7 @@ class Sweeper:
 
     @classmethod
     def of(cls, problem: Problem, policy: Indices) -> "Sweeper":
-        ranges = parts(problem.n, problem.rows.n_edges * problem.n // max(problem.rows.n_choices, 1))
+        ranges = parts(problem.n, problem.policy_edges)
         return cls(chain_of(problem, policy, ranges)._replace(exit=np.empty(0)), ranges)
 
     def __init__(self, chain: Chain, ranges: list[tuple[int, int]]) -> None:

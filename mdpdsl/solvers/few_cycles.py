@@ -25,9 +25,10 @@ def loopy(rows: Rows, components: Components, most_small: int) -> Mask:
     number, order, bounds = components
     is_loopy, large = np.zeros(len(bounds) - 1, bool), where(np.diff(bounds) > most_small)
     place = inverse(order) if len(large) else large
+    sample = min(_SAMPLE, 100 * _SAMPLE * rows.n_states // rows.n_edges)
     for component in large.tolist():
         low, high = bounds[component : component + 2]
-        states = order[low : high : (high - low) // (_SAMPLE // len(large) + 50) + 1]
+        states = order[low : high : (high - low) // (sample // len(large) + 50) + 1]
         choices, first = run_members(rows.first_choice, states)
         edges, first_edge = run_members(rows.first_edge, choices)
         chance, target = rows.probability[edges], rows.target[edges]

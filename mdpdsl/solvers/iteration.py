@@ -5,6 +5,7 @@ Every choice between ways is made by the work spent, counted in edges, so a resu
 
 import math
 import zlib
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -29,7 +30,7 @@ _STEERING = 20  # the work of extrapolating, for each sampled state and pair of 
 _SWEEPS_AT_ONCE = 10
 _FEW_STATES = 200
 _CHEAP = 60_000  # steps of elimination that cost less than any other way
-_LEAST_FOR_FRONTS = 10_000_000
+_LEAST_FOR_FRONTS, _LIKELY_POLICIES = 10_000_000, 3
 _MOST_IDLE_WORK, _IDLE_SWEEPS = 20_000_000_000, 20_000
 _BEYOND_FLOATS = 5_000_000  # steps of elimination in decimals or fractions
 
@@ -61,6 +62,7 @@ class Iteration:
         self._windows: Windows | None = None  # for as long as marching pays
         self._is_steady = False  # whether the last sweep left nearly all of the policy as it was
         self._spare_work = 0
+        self._history = deque[tuple[int, float]](maxlen=5)  # the work and the change before each round
         self._tried: set[int] = set()
         self._last_solved: tuple[Reals, Indices] | None = None
         self._length, self._sweeps, self._change_before = _SHORTEST, _FEWEST_SWEEPS, math.inf
@@ -139,7 +141,8 @@ class Iteration:
         if self._windows:
             self._march(self._windows, enough, fresh=False)
             return True
-        values = self._solved_outright()
+        self._history.append((self.effort.work, self.change))
+        values = self._solved_outright(enough)
         self.is_direct = values is not None
         if values is None and self.problem.is_float:
             self._last_solved = None
@@ -156,8 +159,9 @@ class Iteration:
         if switches and self._spare_work:
             self._look_further()
         self._is_steady = bool(200 * switches < self.problem.n)
-        if self.is_direct and (self.polishes or not switches):
-            # One more exact evaluation costs little, and leaves only rounding.
+        is_near = self.effort.work_of_fronts and self.change < 30 * enough * self.problem.leak
+        if self.is_direct and ((self.polishes and not is_near) or not switches):
+            # One more exact evaluation leaves only rounding, and costs little unless it takes fronts.
             self.change = max(self.change, 2 * enough, 1e-300) if switches else 0.0
         return True
 
@@ -211,16 +215,16 @@ class Iteration:
         ) ** 2
         return values
 
-    def _solved_outright(self) -> Reals | None:
+    def _solved_outright(self, enough: float) -> Reals | None:
         values = self._eliminated()
-        return self._factorised() if values is None and self.problem.is_float else values
+        return self._factorised(enough) if values is None and self.problem.is_float else values
 
     def _eliminated(self) -> Reals | None:
         """Elimination is tried again each time that the work has grown fourfold, with a share of that work."""
         problem, effort = self.problem, self.effort
         if problem.is_float and effort.work < effort.next_elimination:
             return None
-        size = problem.n + problem.rows.n_edges * problem.n // max(problem.rows.n_choices, 1)
+        size = problem.n + problem.policy_edges
         most = max(2 * size + _CHEAP, effort.work // 40) if problem.is_float else _BEYOND_FLOATS
         for _ in range(2):
             values, steps = elimination.eliminate(chain_of(problem, self.estimate.policy), 2 * size + _CHEAP, most)
@@ -234,15 +238,26 @@ class Iteration:
         effort.next_elimination = 4 * effort.work + 1000 * size
         return None
 
-    def _factorised(self) -> Reals | None:
-        """Fronts take over once sweeps have cost as much as they do."""
+    def _work_to_go(self, enough: float) -> float:
+        """For sweeps: if the change goes on falling as it has in the last rounds, or as the discount makes sure."""
+        problem, (work_then, then), (work_now, now) = self.problem, self._history[0], self._history[-1]
+        if self.is_direct or self.effort.is_eager:
+            return math.inf
+        most = _LIKELY_POLICIES * 3 * (problem.n + problem.policy_edges) / problem.leak if problem.leak else math.inf
+        if not 0 < now < then < math.inf:
+            return most
+        return min(most, (work_now - work_then) * math.log(now / max(enough, 1e-16)) / math.log(then / now))
+
+    def _factorised(self, enough: float) -> Reals | None:
+        """Fronts take over once sweeps have cost as much as they do, unless those are nearly there."""
         problem, effort = self.problem, self.effort
         spent = max(effort.work, _MOST_IDLE_WORK * effort.is_eager)
-        if spent < max(_LEAST_FOR_FRONTS + WORK_PER_STATE * problem.n, effort.work_of_fronts):
+        cost = max(_LEAST_FOR_FRONTS + WORK_PER_STATE * problem.n, effort.work_of_fronts)
+        if spent < cost or self._work_to_go(enough) < _LIKELY_POLICIES * cost:
             return None
         if not effort.work_of_fronts:
             effort.work_of_fronts = likely_work(chain_of(problem, self.estimate.policy))
-            return self._factorised()
+            return self._factorised(enough)
         self._make_proper()
         values = None
         with suppress(MemoryError):

@@ -86,7 +86,7 @@ class ModifiedPolicyIteration(Iteration):
     def _is_hopeless(self) -> bool:
         return self._pace.is_too_slow(24 * self.rounds, self.change, self._goal)
 
-    def _solved_outright(self) -> None:
+    def _solved_outright(self, enough: float) -> None:
         return None
 
 

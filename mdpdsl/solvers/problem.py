@@ -41,6 +41,11 @@ class Problem(NamedTuple):
         return np.asarray(self.rows.first_choice[1:] == self.rows.first_choice[:-1])
 
     @property
+    def policy_edges(self) -> int:
+        """About how many edges a policy has."""
+        return self.rows.n_edges * self.n // max(self.rows.n_choices, 1)
+
+    @property
     def is_float(self) -> bool:
         return isinstance(self.epsilon, float)
 
@@ -91,7 +96,8 @@ class Problem(NamedTuple):
         sizes = np.abs(np.concatenate(payments))
         sizes = sizes[sizes > 0]
         # The lower quartile stands for an ordinary payment, however many penalties there are.
-        ordinary = np.partition(sizes, len(sizes) // 4)[len(sizes) // 4]
+        sample = sizes[:: len(sizes) // 1_000_000 | 1]
+        ordinary = np.partition(sample, len(sample) // 4)[len(sample) // 4]
         return sizes[sizes > 64 * self.number(EPSILON) * ordinary].min()
 
 

@@ -52,7 +52,7 @@ def likely_work(chain: Chain) -> float:
     states = np.arange(0, n, n // 200 + 1 | 1)
     edges, first = run_members(chain.first, states)
     spans = run_reduce(np.maximum, np.abs(chain.target[edges] - np.repeat(states, np.diff(first))), first, 0)
-    return WORK_PER_STATE * n + min(float(np.sort(spans)[len(spans) // 2]) ** 3, 3000.0 * n + 3e8)
+    return WORK_PER_STATE * n + min(2.5 * float(np.sort(spans)[len(spans) // 2]) ** 3, 3000.0 * n + 3e8)
 
 
 class Fronts:

@@ -251,9 +251,9 @@ class Iteration:
     def _factorised(self, enough: float) -> Reals | None:
         """Fronts take over once sweeps have cost as much as they do, unless those are nearly there."""
         problem, effort = self.problem, self.effort
-        spent = max(effort.work, _MOST_IDLE_WORK * effort.is_eager)
+        spent, to_go = max(effort.work, _MOST_IDLE_WORK * effort.is_eager), self._work_to_go(enough) / _LIKELY_POLICIES
         cost = max(_LEAST_FOR_FRONTS + WORK_PER_STATE * problem.n, effort.work_of_fronts)
-        if spent < cost or self._work_to_go(enough) < _LIKELY_POLICIES * cost:
+        if min(spent, to_go) < cost:
             return None
         if not effort.work_of_fronts:
             effort.work_of_fronts = likely_work(chain_of(problem, self.estimate.policy))
@@ -263,7 +263,7 @@ class Iteration:
         with suppress(MemoryError):
             fronts = Fronts.of(chain_of(problem, self.estimate.policy))
             effort.work_of_fronts = fronts.work + WORK_PER_STATE * problem.n if fronts else math.inf
-            if fronts is None or spent < fronts.work / 2:
+            if fronts is None or min(2 * spent, to_go) < fronts.work:
                 return None
             effort.work += int(effort.work_of_fronts)
             self._spare_work = int(effort.work_of_fronts) // 2 * (type(self) is Iteration)

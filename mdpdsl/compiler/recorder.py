@@ -116,7 +116,7 @@ class Recorder:
         return self._state_first_choice.set(self.n_choices)
 
     def is_worth_settling(self) -> Code:
-        return self._n_waiting >= _BATCH // 2
+        return self._n_waiting >= (_BATCH // 2 if self._is_batched else 0)
 
     def settle(self) -> Code:
         """Between two states: write all the edges so far."""

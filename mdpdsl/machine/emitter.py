@@ -19,7 +19,6 @@ from mdpdsl.native.threads import interruptible
 _ELEMENTS = {"int64": INT, "int32": "i32", "bool": "i8", "float64": REAL}
 _ZEROS = {INT: "0", REAL: "0.0"}
 _MOST_FAIL_OPERANDS = 4
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class Native:
@@ -30,15 +29,14 @@ class Native:
         self.compile(effort=0)
 
     def compile(self, effort: int) -> None:
-        """Another thread may do this during a run, which goes on with the code that it began with."""
         self._loaded = llvm.Loaded(llvm.assemble(self._text, "run", effort))
+        self._entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)(self._loaded.address)
 
     def run(self) -> None:
         arrays = [buffer.array for buffer in self._module.buffers]
         table = np.array([(array.ctypes.data, len(array)) for array in arrays], np.int64)
         operands = np.zeros(_MOST_FAIL_OPERANDS, np.int64)
-        loaded = self._loaded
-        status = interruptible(lambda: _ENTRY(loaded.address)(table.ctypes.data, operands.ctypes.data), keep=arrays)
+        status = interruptible(lambda: self._entry(table.ctypes.data, operands.ctypes.data), keep=arrays)
         if status:
             reason, kinds = self._module.failures[status - 1]
             views: dict[str, Any] = {INT: operands, REAL: operands.view(np.float64)}

@@ -3,22 +3,22 @@
 import math
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from mdpdsl import progress
 from mdpdsl.machine.code import Code, Stop
 from mdpdsl.machine.interpreter import Interpreter, OutOfTime
 from mdpdsl.machine.operators import is_exact
-from mdpdsl.native.threads import meanwhile
 
 if TYPE_CHECKING:
     from mdpdsl.machine.emitter import Native
 
 INTERPRETED_SECONDS = 0.02
 _COMPILE_SECONDS_PER_NODE = 4e-6
-_OPTIMISE_SECONDS_PER_LINE = 8e-5
-_UNSEEN_WORK = 0.3  # beyond what is known to remain, as a share of the work so far
+_OPTIMISE_SECONDS_PER_LINE = 7e-5
+_SAVED_BY_OPTIMISING = 0.4
+_FAIR_SAMPLE = 0.01  # seconds; a shorter run is mostly overhead
+_UNSEEN_WORK = 0.2  # beyond what is known to remain, as a share of the work so far
 
 
 class Pause(NamedTuple):
@@ -63,9 +63,9 @@ class Engine:
                 from mdpdsl.machine.emitter import Native
 
                 self._native = Native(self._main)
-        remaining = self._native_seconds * (max(self._ahead(), 0) + _UNSEEN_WORK)
-        if remaining > _OPTIMISE_SECONDS_PER_LINE * self._native.n_lines:
-            meanwhile(partial(self._native.compile, 1))
+        saving = _SAVED_BY_OPTIMISING * self._native_seconds * (max(self._ahead(), 0) + _UNSEEN_WORK)
+        if self._native_seconds > _FAIR_SAMPLE and saving > _OPTIMISE_SECONDS_PER_LINE * self._native.n_lines:
+            self._native.compile(effort=1)
             self._native_seconds = -math.inf
         started = time.perf_counter()
         try:

@@ -31,7 +31,7 @@ def _pool(process: int) -> "ThreadPoolExecutor":
     return ThreadPoolExecutor(_THREADS, thread_name_prefix="mdpdsl-worker")
 
 
-def meanwhile(call: Callable[[], R]) -> "Future[R]":
+def _meanwhile(call: Callable[[], R]) -> "Future[R]":
     return _pool(os.getpid()).submit(call)
 
 
@@ -39,7 +39,7 @@ def interruptible(call: Callable[[], R], keep: object = None) -> R:
     """Wait for a native call in a way that Ctrl-C can end. `keep` stays alive until the call returns."""
     if threading.current_thread() is not threading.main_thread() or _in_a_part.get():
         return call()
-    return meanwhile(lambda: (call(), keep)).result()[0]
+    return _meanwhile(lambda: (call(), keep)).result()[0]
 
 
 def parts(n: int, work: int) -> list[tuple[int, int]]:
@@ -70,7 +70,7 @@ def each_part(call: Callable[[A, B], R], pairs: list[tuple[A, B]]) -> list[R]:
             left.clear()
 
     # A context also holds NumPy's error settings.
-    helpers = [meanwhile(partial(copy_context().run, work)) for _ in range(min(len(pairs), _THREADS) - 1)]
+    helpers = [_meanwhile(partial(copy_context().run, work)) for _ in range(min(len(pairs), _THREADS) - 1)]
     copy_context().run(work)
     for helper in helpers:
         if not helper.cancel():

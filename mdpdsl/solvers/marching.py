@@ -104,7 +104,8 @@ def march_on(
     problem: Problem, estimate: Estimate, windows: Windows, some: range, enough: float, fresh: bool, tally: Tally
 ) -> None:
     """`march` through some of the windows. The problem need hold no choices outside them."""
-    work = problem.rows.n_edges * (3 if windows.repeats.max() == 1 else 20)
+    repeats = np.diff(windows.first) @ windows.repeats.astype(float) / problem.n
+    work = int(4 * problem.rows.n_edges * repeats)
     _march.costing(work)(problem, estimate, windows, some.start, some.stop, problem.n, enough, fresh, tally)
 
 

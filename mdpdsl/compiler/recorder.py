@@ -28,7 +28,7 @@ from mdpdsl.model.states import Packing
 
 ENDLESS = "is a variable meant to stop somewhere? "
 _BATCH = 128
-_CACHED_KEYS = 200_000  # a table for no more stays in the processor's cache
+_CACHED_KEYS = 2_000_000  # a table for no more mostly stays in the processor's cache
 
 
 class _Batch(NamedTuple):

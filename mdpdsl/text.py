@@ -40,9 +40,18 @@ def listed(words: Sequence[str], joint: str = "and", most: int = 8) -> str:
     return f"{', '.join(shown[:-1])} {joint} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
-def some_of(words: Sequence[str], most: int) -> str:
-    """a, b and 5 more."""
-    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
+def some_of(words: Sequence[str], most: int, total: int | None = None) -> str:
+    """a, b and 5 more. `total` counts any that are not among the words."""
+    rest = (len(words) if total is None else total) - len(words[:most])
+    return ", ".join(words[:most]) + f" and {rest:,} more" * (rest > 0)
+
+
+def names_and_values(settings: Sequence[str]) -> dict[str, str]:
+    """Raises ValueError, with a sentence, for one that is not NAME=VALUE."""
+    for setting in settings:
+        if "=" not in setting:
+            raise ValueError(f"`{setting}` is not of the form NAME=VALUE")
+    return {name.strip(): value for name, _, value in (setting.partition("=") for setting in settings)}
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

@@ -11,6 +11,7 @@ from mdpdsl.cli.terminal import failing_cleanly, showing_progress, tell, watchin
 from mdpdsl.diagnostics import CallError
 from mdpdsl.files import check_target
 from mdpdsl.library import examples
+from mdpdsl.text import names_and_values, printable
 
 if TYPE_CHECKING:
     from mdpdsl.model.mdp import MDP
@@ -54,10 +55,10 @@ def protect(output: Path | None, *inputs: Path) -> None:
 
 
 def name_value_pairs(_: click.Context, __: click.Parameter, settings: tuple[str, ...]) -> dict[str, str]:
-    for setting in settings:
-        if "=" not in setting:
-            raise click.BadParameter(f"{setting!r} is not of the form NAME=VALUE")
-    return {name.strip(): value for name, _, value in (setting.partition("=") for setting in settings)}
+    try:
+        return names_and_values(settings)
+    except ValueError as error:
+        raise click.BadParameter(printable(str(error))) from None
 
 
 def _stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:

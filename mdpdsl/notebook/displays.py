@@ -18,7 +18,7 @@ from mdpdsl.plotting.subject import Subject
 from mdpdsl.solvers.evaluation import Evaluation
 from mdpdsl.solvers.solution import Solution
 from mdpdsl.sweeps.sweeping import Sweep
-from mdpdsl.text import count, number, printable
+from mdpdsl.text import count, number, printable, some_of
 
 if TYPE_CHECKING:
     from mdpdsl.plotting.sheet import Plot
@@ -133,8 +133,7 @@ def _spelled(value: Any) -> str:
 
 def _some(words: Sequence[str], total: int | None = None) -> str:
     shown = [word if len(word) <= _LONGEST else word[:_LONGEST] + "..." for word in words[:_MOST_ITEMS]]
-    rest = (len(words) if total is None else total) - len(shown)
-    return ", ".join(shown) + f" and {rest:,} more" * (rest > 0)
+    return some_of(shown, _MOST_ITEMS, len(words) if total is None else total)
 
 
 def _text(value: Any) -> str:

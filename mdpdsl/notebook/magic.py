@@ -10,6 +10,7 @@ from mdpdsl.formats import loads
 from mdpdsl.model.mdp import MDP
 from mdpdsl.solvers.solution import Solution
 from mdpdsl.solvers.solving import solve
+from mdpdsl.text import names_and_values
 
 _USAGE = '%%mdp [NAME] [-p NAME=VALUE] [--discount G] [--horizon N] [--objective "minimize cost"] [--solve | --quiet]'
 
@@ -42,9 +43,10 @@ def _arguments(line: str) -> Namespace:
     arguments = parser.parse_args(words)
     if not arguments.name.isidentifier() or keyword.iskeyword(arguments.name):
         parser.error(f"`{arguments.name}` cannot be the name of a Python variable")
-    for setting in arguments.param:
-        if "=" not in setting:
-            parser.error(f"`{setting}` is not of the form NAME=VALUE")
+    try:
+        arguments.param = names_and_values(arguments.param)
+    except ValueError as error:
+        parser.error(str(error))
     return arguments
 
 
@@ -52,11 +54,10 @@ def load_ipython_extension(shell: Any) -> None:
     def mdp(line: str, cell: str) -> MDP | Solution | None:
         try:
             given = _arguments(line)
-            params = {name.strip(): value for name, _, value in (setting.partition("=") for setting in given.param)}
             overrides = {option: getattr(given, option) for option in ("discount", "horizon", "objective")}
             # A blank line in the place of the magic's own keeps the line numbers those of the cell.
             text = "\n" + cell
-            model = loads(text, params, name="<cell>", **overrides)
+            model = loads(text, given.param, name="<cell>", **overrides)
             shell.user_ns.update({given.name: model, f"{given.name}_spec": text})
             return None if given.quiet else solve(model) if given.solve else model
         except SpecError as error:

@@ -44,14 +44,16 @@ def _back_up(
             sign = -1 if minimizer[s] else 1
             best, best_value, best_error, ceiling = -1, old.values[s], old.error[s], old.values[s]
             for c in range(rows.first_choice[s], rows.first_choice[s + 1]):
-                total = size = inherited = problem.leak * 0
+                total = size = inherited = mass = problem.leak * 0
                 for e in range(rows.first_edge[c], rows.first_edge[c + 1]):
                     term = rows.probability[e] * old.values[rows.target[e]]
                     total += term
                     size += abs(term)
+                    mass += rows.probability[e]
                     inherited += rows.probability[e] * old.error[rows.target[e]]
                 value = problem.reward[c] + problem.discount * total
-                share = (rows.first_edge[c + 1] - rows.first_edge[c] + 4) * problem.epsilon
+                # Probabilities that were merged from many outcomes can miss 1 by more than their own rounding.
+                share = (rows.first_edge[c + 1] - rows.first_edge[c] + 4) * problem.epsilon + abs(mass - 1)
                 rounding = (abs(problem.reward[c]) + problem.discount * size) * share
                 error = problem.discount * inherited * (1 + share) + rounding
                 ceiling = sign * value + error if best < 0 else max(ceiling, sign * value + error)

@@ -13,7 +13,7 @@ from mdpdsl.native.kernels import kernel
 
 _LEAF = 12  # states, which are not cut further
 _WIDEST = 6000  # a wider cut would fill gigabytes
-_MOST_SEARCHES, _MOST_BORDERS = 100, 40  # for each state
+_MOST_SEARCHES, _MOST_BORDERS = 100, 40  # for each state; what is left after so many searches stays uncut
 
 
 class Tree(NamedTuple):
@@ -137,7 +137,7 @@ def _cut(near: _Neighbours, tree: Tree, stack: Indices, levels: Indices) -> int:
                 top += 3
             _swap(tree, low, high - 1)
             n_levels, budget = _search(near, tree, low, high, levels), budget - (high - low)
-            if n_levels > 2 and high - low > _LEAF:
+            if n_levels > 2 and high - low > _LEAF and budget > 0:
                 level = _narrow_level(levels, n_levels)
                 middle, end = levels[level], levels[level + 1]
                 for i in range(middle, end):
@@ -150,7 +150,7 @@ def _cut(near: _Neighbours, tree: Tree, stack: Indices, levels: Indices) -> int:
                 for i in range(end - middle):
                     _swap(tree, end - 1 - i, high - 1 - i)
                 begin = high - (end - middle)
-        if high - begin > _WIDEST or budget < 0:
+        if high - begin > _WIDEST:
             return 0
         tree.first[n_cuts], tree.last[n_cuts] = begin, high
         tree.sibling[n_cuts], tree.child[outer] = tree.child[outer], n_cuts

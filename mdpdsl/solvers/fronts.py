@@ -40,10 +40,15 @@ class _Edges(NamedTuple):
     source: Indices
 
 
-class _Numbers(NamedTuple):
+class _Job(NamedTuple):
+    chain: Chain
+    tree: Tree
+    edges: _Edges
+    places: _Places
     start: Reals
     factors: Reals
     remainders: Reals
+    is_forward: bool  # whether to keep each pivot's column, for entries, and not its row, for values
 
 
 def likely_work(chain: Chain) -> float:
@@ -82,7 +87,7 @@ class Fronts:
         self._cut = np.repeat(by_place, own[by_place])
 
     def values(self) -> Reals | None:
-        """None if some state never leaves, or as good as never."""
+        """None if some state never leaves, or as good as never, or the memory is too small."""
         return self._solved(None)
 
     def entries(self, start: Reals) -> Reals | None:
@@ -94,30 +99,32 @@ class Fronts:
         return np.where(self._tree.place < 0, start + inflow, entries)
 
     def _solved(self, start: Reals | None) -> Reals | None:
-        chain, tree = self._chain, self._tree
-        n, size = len(chain.exit), len(chain.target)
-        edges = _Edges(self._cut, np.full(len(tree.first), -1, np.int32), *np.empty((2, size), np.int32))
+        chain, tree, places = self._chain, self._tree, self._places
+        n, n_cuts = len(chain.exit), len(tree.first)
+        edges = _Edges(self._cut, np.full(n_cuts, -1, np.int32), *np.empty((2, len(chain.target)), np.int32))
         _list_edges(chain, tree, n, edges)
-        numbers = _Numbers(
-            blank(n) if start is None else start, np.empty(self._places.factors[-1]), np.empty(self._room)
-        )
-        eliminate = partial(self._eliminate, edges, numbers, start is not None)
-        if not chain.exit[tree.place < 0].all() or not all(each_part(eliminate, self._branches)):
-            return None
-        if not all(eliminate(*cuts) for cuts in self._trunk):
+        try:
+            factors, remainders, is_forward = np.empty(places.factors[-1]), np.empty(self._room), start is not None
+            job = _Job(
+                chain, tree, edges, places, blank(n) if start is None else start, factors, remainders, is_forward
+            )
+            if not chain.exit[tree.place < 0].all() or not all(
+                each_part(partial(self._eliminate, job), self._branches)
+            ):
+                return None
+            if not all(self._eliminate(job, *cuts) for cuts in self._trunk):
+                return None
+        except MemoryError:
             return None
         by_place, values = np.empty(len(tree.order)), chain.constant.copy()
-        scratch = np.empty(int(self._widths.max()) + 1)
-        _substitute.costing(len(numbers.factors))(
-            tree, len(tree.first), self._places, numbers.factors, scratch, by_place
-        )
+        _substitute.costing(len(factors))(tree, n_cuts, places, factors, np.empty(self._widths.max() + 1), by_place)
         values[tree.order] = by_place
         return values
 
-    def _eliminate(self, edges: _Edges, numbers: _Numbers, is_forward: bool, low: int, high: int) -> int:
-        front, row = np.empty((int(self._widths[low:high].max()) + 2) ** 2), np.empty(len(self._tree.order), np.int32)
-        run = _eliminate_cuts.costing(int(3 * self.work * (high - low) / len(self._widths)))
-        return run(self._chain, self._tree, edges, self._places, numbers, front, row, is_forward, low, high)
+    def _eliminate(self, job: _Job, low: int, high: int) -> int:
+        front, row = np.empty((self._widths[low:high].max() + 2) ** 2), np.empty(len(job.tree.order), np.int32)
+        steps = int(3 * self.work * (high - low) / len(self._widths))
+        return _eliminate_cuts.costing(steps)(job, front, row, low, high)
 
 
 def _split(tree: Tree, work_before: Reals) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
@@ -162,57 +169,38 @@ def _list_edges(chain: Chain, tree: Tree, n: int, edges: _Edges) -> None:
 
 
 @kernel(passes=0)
-def _eliminate_cuts(
-    chain: Chain,
-    tree: Tree,
-    edges: _Edges,
-    places: _Places,
-    numbers: _Numbers,
-    front: Reals,
-    row: Indices,
-    is_forward: bool,
-    low: int,
-    high: int,
-) -> int:
-    """Keeps each pivot's row, or if `is_forward` its column. 0 if a pivot is too small."""
+def _eliminate_cuts(job: _Job, front: Reals, row: Indices, low: int, high: int) -> int:
+    """0 if a pivot is too small."""
+    tree, places, is_forward = job.tree, job.places, job.is_forward
     for cut in range(high - 1, low - 1, -1):
         own = tree.last[cut] - tree.first[cut]
         m = own + tree.borders[cut] - tree.borders[cut + 1]
-        _assemble(chain, tree, edges, places, numbers, front, row, cut, m)
+        _assemble(job, front, row, cut, m)
         if not _reduce(front, own, m):
             return 0
         at, step = places.factors[cut], m + 2 if is_forward else 1
         for k in range(own):
             pivot, scale = k * (m + 3), 1 / front[k * (m + 3)] if is_forward else 1.0
             for j in range(m - k):
-                numbers.factors[at + j] = front[pivot + (j + 1) * step] * scale
+                job.factors[at + j] = front[pivot + (j + 1) * step] * scale
             at += m - k
         at = places.remainder[cut]
         for i in range(own, m + 1):
             for j in range(m + 2 - own):
-                numbers.remainders[at + j] = front[i * (m + 2) + own + j]
+                job.remainders[at + j] = front[i * (m + 2) + own + j]
             at += m + 2 - own
     return 1
 
 
-def _assemble(
-    chain: Chain,
-    tree: Tree,
-    edges: _Edges,
-    places: _Places,
-    numbers: _Numbers,
-    front: Reals,
-    row: Indices,
-    cut: int,
-    m: int,
-) -> None:
+def _assemble(job: _Job, front: Reals, row: Indices, cut: int, m: int) -> None:
+    chain, tree, edges, places = job.chain, job.tree, job.edges, job.places
     first, own, width = tree.first[cut], tree.last[cut] - tree.first[cut], m + 2
     for i in range((m + 1) * width):
         front[i] = 0.0
     for i in range(own):
         s, row[first + i] = tree.order[first + i], i
         front[i * width + m], front[i * width + m + 1] = chain.constant[s], chain.exit[s]
-        front[m * width + i] = numbers.start[s]
+        front[m * width + i] = job.start[s]
     for i in range(own, m):
         row[tree.border[tree.borders[cut + 1] + i - own]] = i
     e = edges.head[cut]
@@ -233,9 +221,9 @@ def _assemble(
                 places.remainder[inner] + i * (size + 2),
             )
             for j in range(size):
-                front[at + row[tree.border[begin + j]]] += numbers.remainders[given + j]
-            front[at + m] += numbers.remainders[given + size]
-            front[at + m + 1] += numbers.remainders[given + size + 1]
+                front[at + row[tree.border[begin + j]]] += job.remainders[given + j]
+            front[at + m] += job.remainders[given + size]
+            front[at + m + 1] += job.remainders[given + size + 1]
         inner = tree.sibling[inner]
 
 

@@ -7,7 +7,6 @@ import math
 import zlib
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -259,16 +258,14 @@ class Iteration:
             effort.work_of_fronts = likely_work(chain_of(problem, self.estimate.policy))
             return self._factorised(enough)
         self._make_proper()
-        values = None
-        with suppress(MemoryError):
-            fronts = Fronts.of(chain_of(problem, self.estimate.policy))
-            effort.work_of_fronts = fronts.work + WORK_PER_STATE * problem.n if fronts else math.inf
-            if fronts is None or min(2 * spent, to_go) < fronts.work:
-                return None
-            effort.work += int(effort.work_of_fronts)
-            self._spare_work = int(effort.work_of_fronts) // 2 * (type(self) is Iteration)
-            effort.next_elimination = 100 * effort.work
-            values = fronts.values()
+        fronts = Fronts.of(chain_of(problem, self.estimate.policy))
+        effort.work_of_fronts = fronts.work + WORK_PER_STATE * problem.n if fronts else math.inf
+        if fronts is None or min(2 * spent, to_go) < fronts.work:
+            return None
+        effort.work += int(effort.work_of_fronts)
+        self._spare_work = int(effort.work_of_fronts) // 2 * (type(self) is Iteration)
+        effort.next_elimination = 100 * effort.work
+        values = fronts.values()
         if values is None:
             effort.work_of_fronts = math.inf
         return values

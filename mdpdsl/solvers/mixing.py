@@ -21,6 +21,7 @@ from mdpdsl.solvers.problem import EPSILON, NO_CHOICE, Answer, Demand, Problem
 _MOST_ROUNDS, _MOST_SWEEPS = 25, 150
 _STEPS_TO_FAN_OUT, _FANNED_OUT = 10, 2000
 _SLOWEST = 0.9  # the share of the change that one sweep may leave
+_MOST_EXCESS = 1e-7  # far more than that by which the probabilities of a choice may pass 1
 _PHASES, _EDGES_FOR_PHASES = 4, 800_000
 
 
@@ -108,7 +109,8 @@ class Mixing:
     def _move_on(self) -> None:
         (old, new, *_, figures), size_before = self._backup, self._size
         rise, self._size = np.subtract(new, old, out=self._scratch).max(), _largest(new)
-        blur = 2 * self._terms * EPSILON * (self._size + size_before + abs(figures[2]) + self._largest_reward)
+        magnitude = self._size + size_before + abs(figures[2]) + self._largest_reward
+        blur = 2 * self._terms * EPSILON * magnitude + _MOST_EXCESS * (self._size + size_before)
         figures[:] = self._pull * new.sum(), new.max() + blur, figures[2] + self._problem.discount * rise + blur
         old[:] = new
 
@@ -170,11 +172,12 @@ def _survey(problem: Problem, room: Indices, low: int, high: int) -> float:
     return largest
 
 
-def _mean(edges: Any, values: Reals, first: int, last: int) -> float:
-    total = 0.0
+def _mean(edges: Any, values: Reals, s: int, first: int, last: int) -> float:
+    """State s takes whatever probability its other edges leave."""
+    own, total = values[s], 0.0
     for e in range(first, last):
-        total += edges.probability[e] * values[edges.target[e]]
-    return total
+        total += edges.probability[e] * (values[edges.target[e]] - own)
+    return own + total  # type: ignore[no-any-return]
 
 
 def _adopt(problem: Problem, chain: _Chain, s: int, c: int) -> None:
@@ -196,7 +199,7 @@ def _follow(
         for s in range(begin, min(begin + lag, high)):
             value = before = old[s]
             if chain.first[s] < chain.last[s]:
-                value = chain.reward[s] + discount * (_mean(chain, old, chain.first[s], chain.last[s]) - present)
+                value = chain.reward[s] + discount * (_mean(chain, old, s, chain.first[s], chain.last[s]) - present)
             new[s], moved, largest = value, moved + (value - before), max(largest, abs(value - before))
     total[0] = moved
     return largest
@@ -216,13 +219,15 @@ def _improve(problem: Problem, chain: _Chain, backup: _Backup, low: int, high: i
             for c in range(first, last):
                 incumbent, highest = c if reward[c] > highest else incumbent, max(highest, reward[c])
             _adopt(problem, chain, s, incumbent)
-        best, value = incumbent, chain.reward[s] + discount * _mean(chain, backup.old, chain.first[s], chain.last[s])
+        best, value = incumbent, chain.reward[s] + discount * _mean(chain, backup.old, s, chain.first[s], chain.last[s])
         if backup.rival[s] + drift >= value:
             rival = -math.inf
             for c in range(first, last):
                 worth = -math.inf if c == incumbent else reward[c] + top
                 if worth >= value:
-                    worth = reward[c] + discount * _mean(rows, backup.old, rows.first_edge[c], rows.first_edge[c + 1])
+                    worth = reward[c] + discount * _mean(
+                        rows, backup.old, s, rows.first_edge[c], rows.first_edge[c + 1]
+                    )
                     if worth > value:
                         best, value, worth = c, worth, value
                 rival = max(rival, worth)

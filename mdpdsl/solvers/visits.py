@@ -15,7 +15,7 @@ from mdpdsl.solvers.problem import NEGLIGIBLE, Problem
 
 _FEW_STATES = 700
 _BALANCE = 1e-8
-_MOST_WORK = 50_000_000_000
+_MOST_WORK, _MOST_SWEEPS = 50_000_000_000, 100_000
 
 
 def visits_within(steps: Iterable[Problem], start: Reals) -> Reals:
@@ -34,18 +34,21 @@ def visits_ever(problem: Problem, start: Reals) -> Reals:
     problem, start = problem.in_floats(), start.astype(float)
     graph = Graph(problem.rows)
     recurrent = np.zeros(problem.n, bool) if problem.leak else graph.end_components(graph.everything()).number >= 0
-    chain = chain_of(problem, np.where(recurrent, -1, graph.first_of(graph.everything())).astype(np.int32))
+    is_reached = distances(problem.rows, start > 0) >= 0
+    chain = chain_of(
+        problem, np.where(recurrent | ~is_reached, -1, graph.first_of(graph.everything())).astype(np.int32)
+    )
     entries = _entries(chain, start)
     # The chain has its loops solved for, so each entry into a state stands for a whole stay.
     rows, moving = problem.rows, np.ones(problem.n)
     leaves = rows.target != graph.owner[run_numbers(rows.first_edge)]
     moving[graph.owner] = problem.leak + problem.discount * run_sums(rows.probability * leaves, rows.first_edge)
-    endless = np.where(distances(rows, start > 0) >= 0, math.inf, 0)
+    endless = np.where(is_reached, math.inf, 0)
     return np.where(recurrent, endless, entries / np.where(recurrent, 1, moving))
 
 
 def _entries(chain: Chain, start: Reals) -> Reals:
-    """By sweeps, until they have cost as much as elimination would."""
+    """By elimination, unless sweeps get there for less or it is out of reach."""
     entries, work = start, 0
 
     def sweep_until(most_work: float) -> bool:
@@ -64,9 +67,10 @@ def _entries(chain: Chain, start: Reals) -> Reals:
         backward = Chain(first, run_numbers(chain.first)[edges], chain.weight[edges], start, chain.exit)
         return Sweeper(backward, [(0, len(start))])
 
-    if len(start) <= _FEW_STATES or not sweep_until(likely_work(chain)):
+    is_large = len(start) > _FEW_STATES
+    if not (is_large and sweep_until(likely_work(chain))):
         fronts = Fronts.of(chain)
-        if len(start) <= _FEW_STATES or not sweep_until(min(fronts.work if fronts else math.inf, _MOST_WORK)):
-            solved = fronts.entries(start) if fronts else None
-            entries = entries if solved is None else solved
+        if fronts and not (is_large and sweep_until(fronts.work)) and (solved := fronts.entries(start)) is not None:
+            return solved
+        sweep_until(min(_MOST_WORK, _MOST_SWEEPS * sweeper().work))
     return np.maximum(entries, 0) if abs(entries @ chain.exit - 1) <= 100 * _BALANCE else np.full(len(start), math.nan)

@@ -89,3 +89,17 @@ def test_in_a_game_the_opponent_does_its_best_or_follows_a_policy():
 def test_a_solution_of_another_model_goes_by_name():
     other = mdpdsl.solve(mdpdsl.loads(mdpdsl.example("recycling_robot"), {"beta": 1}))
     assert mdpdsl.evaluate(ROBOT, other).values == pytest.approx(SEARCHING)
+
+
+def test_visits_in_a_dense_chain_with_no_narrow_cut():
+    P = np.add.outer(np.arange(400), np.arange(400)) >= 399
+    P = P / P.sum(axis=1, keepdims=True)
+    visits = mdpdsl.evaluate(mdpdsl.from_arrays(P, np.ones((400, 1)), 0.9), "uniform").visits
+    assert visits == pytest.approx(np.linalg.solve(np.eye(400) - 0.9 * P.T, np.eye(400)[0]))
+
+
+def test_a_trap_that_is_never_reached_spoils_no_visits():
+    P, far = np.zeros((700, 700)), np.arange(2, 700)
+    P[far, far - 1], P[far, np.minimum(far + 1, 699)], P[1, 0] = 0.1, 0.9, 1
+    visits = mdpdsl.evaluate(mdpdsl.from_arrays(P, np.zeros((700, 1)), 1, start=1), "uniform").visits
+    assert visits.tolist() == [1, 1] + [0] * 698

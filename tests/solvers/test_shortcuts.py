@@ -161,3 +161,11 @@ def test_a_model_that_mixes_is_bounded_round_its_true_values(seed, monkeypatch):
     for found in (solution, solution.refined):
         assert found.certified
         assert np.all((found.bounds[:, 0] - spare <= truth) & (truth <= found.bounds[:, 1] + spare))
+
+
+@pytest.mark.parametrize(("options", "truth"), [({"discount": 0.5}, 2), ({"horizon": 64}, 64)])
+def test_bounds_hold_where_many_outcomes_merge_and_their_sum_misses_one(options, truth):
+    spec = "var x in 0..11999\naction go\n draw d ~ uniform(1..9000)\n 1 : 1 -> x = (x + 1 + (d == 1)) % 12000"
+    solution = mdpdsl.solve(mdpdsl.loads(spec, **options), tolerance=1e-9)
+    for bounds in (solution.bounds, solution.refined.bounds):
+        assert np.all((bounds[:, 0] <= truth) & (truth <= bounds[:, 1]))

@@ -16,7 +16,8 @@ class Source(NamedTuple):
     @classmethod
     def of(cls, name: str, text: str) -> Self:
         """With no byte-order mark, plain line ends and composed accents."""
-        return cls(name, normalize("NFC", text.removeprefix("\ufeff")).replace("\r\n", "\n").replace("\r", "\n"))
+        text = normalize("NFC", text.removeprefix("\ufeff"))
+        return cls(name, text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
 
     @property
     def whole(self) -> "Span":

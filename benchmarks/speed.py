@@ -85,8 +85,9 @@ def arrays(options: argparse.Namespace) -> None:
         ((2000, 50, 200), 0.99),
         ((20_000, 5, 3), 0.9999),
         ((500, 300, 20), 0.9),
+        ((1000, 10, 10), 0.95),
     ]:
-        _beside_array_solvers(size, discount, options.runs + 1)
+        _beside_array_solvers(size, discount, 5 * options.runs)
 
 
 def _beside_array_solvers(size: tuple[int, int, int], discount: float, runs: int) -> None:

@@ -58,13 +58,13 @@ class KeyTable:
 
     def __init__(self, width: int, space: int | None, make_room: Callable[[int, int], int]) -> None:
         self.key, self._width, self._make_room = Key(width), width, make_room
-        self._direct = width == 1 and space is not None and space <= _MOST_DIRECT
+        self.is_direct = width == 1 and space is not None and space <= _MOST_DIRECT
         self._keys = Buffer("int64", 0)
-        self._slots = Buffer("int32", space if space and self._direct else 1)  # a key's number plus 1, or 0
+        self._slots = Buffer("int32", space if space and self.is_direct else 1)  # a key's number plus 1, or 0
         self._counters = Buffer("int64", 2)
         # In a hashed slot the bits above the number hold more of the hash, so that most other keys need no look.
         self._slot, self._tag = Var(lasting=True), Var(lasting=True)
-        self._entry = self._slots[self._slot] if self._direct else self._slots[self._slot] & (self._slots.room - 1)
+        self._entry = self._slots[self._slot] if self.is_direct else self._slots[self._slot] & (self._slots.room - 1)
         self.count = self._counters[_COUNT]
         self.number = Procedure(self._number())
 
@@ -86,7 +86,7 @@ class KeyTable:
     def _grow(self, needed: int) -> None:
         if needed * self._width > len(self._keys.array):
             self._keys.grow(self._width * self._make_room(needed, 4 * needed if len(self) else max(needed + 1, 64)))
-        if not self._direct and 3 * needed > 2 * len(self._slots.array):
+        if not self.is_direct and 3 * needed > 2 * len(self._slots.array):
             # Once it is large, a table that fits the processor's cache is worth more than one that seldom grows.
             self._slots.array = np.zeros(
                 min(1 << (needed * (2 if needed > _LARGE else 4) + 64).bit_length(), 2**31), np.int32
@@ -109,7 +109,7 @@ class KeyTable:
 
     def _first_slot(self, key: Key) -> Code:
         slot, room = self._slot, self._slots.room
-        if self._direct:
+        if self.is_direct:
             return slot.set(key[0])
         return seq(
             slot.set(0),
@@ -122,7 +122,7 @@ class KeyTable:
     def _probe(self) -> Code:
         """Find the key's slot, or the empty one where it belongs."""
         key, slot, slots, differs = self.key, self._slot, self._slots, Var()
-        if self._direct:
+        if self.is_direct:
             return self._first_slot(key)
         stored = (self._entry - 1) * self._width
         is_other = seq(
@@ -143,7 +143,7 @@ class KeyTable:
         add = when(
             ~self._slots[self._slot],
             require(count * self._width < self._keys.room, Pause(self._grow), count + 1),
-            seq() if self._direct else require((count + 1) * 3 <= self._slots.room * 2, Pause(self._grow), count + 1),
+            seq() if self.is_direct else require((count + 1) * 3 <= self._slots.room * 2, Pause(self._grow), count + 1),
             key.each_word(lambda i: self._keys.put(count * self._width + i, key[i])),
             counters.put(_COUNT, count + 1),
             counters.put(_INDEXED, count),

@@ -28,7 +28,6 @@ from mdpdsl.model.states import Packing
 
 ENDLESS = "is a variable meant to stop somewhere? "
 _BATCH = 128
-_CACHED_KEYS = 2_000_000  # a table for no more mostly stays in the processor's cache
 
 
 class _Batch(NamedTuple):
@@ -41,7 +40,7 @@ class _Batch(NamedTuple):
 class Recorder:
     """With `merge`, a choice has one edge for each target. Without, it has one for each outcome, with its reward.
 
-    Where there are many keys, outcomes wait in a batch, so that the memory fetches their targets' slots side by side.
+    Where keys are hashed, outcomes wait in a batch, so that the memory fetches their targets' slots side by side.
     What lies beyond the last settled state is never trusted, so the work can be resumed from there at any time.
     """
 
@@ -64,7 +63,7 @@ class Recorder:
         self.states = KeyTable(packing.width, packing.sizes[0] + 1, self._room_for_states)
         self.actions = KeyTable(action_width, None, self._room_for_actions)
         self.n_choices, self.n_edges, self.n_outcomes = Var(), Var(), Var()
-        self._is_batched = merge and packing.sizes[0] > _CACHED_KEYS
+        self._is_batched = merge and not self.states.is_direct
         self.next_key, self._n_waiting = Key(packing.width) if self._is_batched else self.states.key, Var()
         self._waiting = _Batch(
             Buffer("int64", _BATCH * packing.width),

@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 
 import mdpdsl
-from mdpdsl.compiler import explorer, recorder
+from mdpdsl.compiler import explorer, key_table, recorder
 from mdpdsl.compiler.transitions import _quotient
 from mdpdsl.machine import emitter, engine
 from mdpdsl.machine.code import Buffer, Var, repeat, seq
@@ -23,7 +23,7 @@ SIZES = [4, 3, 3, 7, 2**31 + 1, 10**15, 2**52]
 def tier(request, monkeypatch):
     monkeypatch.setattr(engine, "INTERPRETED_SECONDS", 1e9 if request.param == "interpreted" else 0.0)
     if request.param == "batched":
-        monkeypatch.setattr(recorder, "_CACHED_KEYS", 0)
+        monkeypatch.setattr(key_table, "_MOST_DIRECT", 0)
         monkeypatch.setattr(recorder, "_BATCH", 6)
         monkeypatch.setattr(explorer, "_ONE_BY_ONE", 0)
     if request.param == "optimised":

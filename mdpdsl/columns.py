@@ -24,7 +24,7 @@ def characters_of(text: str) -> Characters:
 
 
 def floats_of(cells: list[str]) -> NDArray[np.float64]:
-    """Raises ValueError if any is not a number. JSON's parser is eight times as fast as Python's, but stricter."""
+    """Raises ValueError if any is not a number. JSON's parser is over twice as fast as Python's, but stricter."""
     if len(cells) > _WORTH_JSON and (listed := f"[{','.join(cells)}]").translate(_NUMERALS) == "[]":
         import orjson
 

@@ -24,13 +24,14 @@ def _json_names(names: list[str]) -> list[str]:
     return names if is_plain else [json.dumps(name)[1:-1] for name in names]
 
 
-def _lists(items: Texts, first: Indices, joint: str) -> Texts:
-    """Each run of the items as one text."""
-    return woven(items, joint).in_runs(first).shortened(len(joint))
+def _lists(items: Texts, first: Indices) -> Texts:
+    """Each run of the items as one text, with commas between them."""
+    return woven(items, ", ").in_runs(first).shortened(2)
 
 
-def _best(batch: Batch, actions: Texts, joint: str) -> Texts:
-    return _lists(actions[batch.action[batch.is_best]], offsets(batch.is_best)[batch.first], joint)
+def _best(batch: Batch) -> tuple[Indices, Indices]:
+    """The best actions, and where each state's begin."""
+    return batch.action[batch.is_best], offsets(batch.is_best)[batch.first]
 
 
 def json_records(
@@ -39,11 +40,12 @@ def json_records(
     """The items of a JSON list, in pieces."""
     actions = Texts.of([*map(json.dumps, solution.mdp.actions), "null"])
     for number, batch in enumerate(solution.batches(states)):
-        q = _lists(woven(actions[batch.action], ": ", _json_numbers(batch.q)), batch.first, ", ")
+        q = _lists(woven(actions[batch.action], ": ", _json_numbers(batch.q)), batch.first)
+        best, first = _best(batch)
         pieces: list[Texts | str] = [
             *(', {"state": "', Texts.of(_json_names(batch.names)), '", "value": ', _json_numbers(batch.values)),
             *(', "bounds": [', _json_numbers(batch.bounds[:, 0]), ", ", _json_numbers(batch.bounds[:, 1])),
-            *('], "action": ', actions[batch.policy], ', "best": [', _best(batch, actions, ", "), '], "q": {', q, "}"),
+            *('], "action": ', actions[batch.policy], ', "best": [', _lists(actions[best], first), '], "q": {', q, "}"),
         ]
         if batch.bias is not None:
             pieces += [', "bias": ', _json_numbers(batch.bias)]
@@ -64,7 +66,7 @@ def table_columns(solution: Solution, states: Indices, columns: dict[str, Reals]
     for batch in solution.batches(states):
         numbers = (batch.values, *batch.bounds.T, *(column[batch.states] for column in columns.values()))
         value, low, high, *more = map(Texts.of_numbers, numbers)
-        first, best = offsets(batch.is_best)[batch.first], batch.action[batch.is_best]
+        best, first = _best(batch)
         counts = np.diff(first)
         tied = where(counts > 1)
         ties = [" ".join(map(actions.__getitem__, best[first[i] : first[i + 1]].tolist())) for i in tied.tolist()]

@@ -16,7 +16,7 @@ from mdpdsl.lang.overrides import Overrides
 from mdpdsl.lang.probabilities import ROUNDING
 from mdpdsl.model.mdp import MDP
 from mdpdsl.model.objective import Objective
-from mdpdsl.model.rows import Indices, Mask, Reals, Rows, blank, offsets, run_members, run_starts, where
+from mdpdsl.model.rows import Indices, Mask, Reals, Rows, blank, offsets, run_members, where
 from mdpdsl.model.states import NamedStates, NumberedStates, States
 from mdpdsl.native.kernels import kernel
 from mdpdsl.native.threads import each_part, parts
@@ -49,7 +49,7 @@ def from_arrays(
     is_empty = given.first[1:] == given.first[:-1]
     kept = ~is_empty & given.offered & (True if given.reward is None else given.reward != worst)
     chosen = slice(None) if kept.all() else where(kept)
-    first_choice = run_starts(given.state[chosen], given.n_states)
+    first_choice = offsets(np.bincount(given.state[chosen], minlength=given.n_states))
     if given.reward is not None and not kept.all():
         _check_ends(given, np.diff(first_choice) == 0, state_names, worst)
     weights = start_of(start, given.n_states)

@@ -77,14 +77,6 @@ def run_numbers(first: Indices) -> Indices:
     return np.repeat(np.arange(len(first) - 1, dtype=np.int32), np.diff(first))
 
 
-def run_starts(numbers: Indices, n: int) -> Indices:
-    """The offsets of n runs, from their `run_numbers`."""
-    ends, lengths = np.flatnonzero(numbers[1:] != numbers[:-1]), np.zeros(n, np.int32)
-    if len(numbers):
-        lengths[np.append(numbers[ends], numbers[-1])] = np.diff(ends, prepend=-1, append=len(numbers) - 1)
-    return offsets(lengths)
-
-
 def run_members(first: Indices, runs: NDArray[Any]) -> tuple[Indices, Indices]:
     """The elements of the given runs, one run after another, and the offsets of the runs among them."""
     lengths = first[runs + 1] - first[runs]

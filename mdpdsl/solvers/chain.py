@@ -82,6 +82,7 @@ class Sweeper:
     @classmethod
     def of(cls, problem: Problem, policy: Indices) -> "Sweeper":
         ranges = parts(problem.n, problem.policy_edges)
+        # Sweeps never read the exits, so their memory is let go.
         return cls(chain_of(problem, policy, ranges)._replace(exit=np.empty(0)), ranges)
 
     def __init__(self, chain: Chain, ranges: list[tuple[int, int]]) -> None:

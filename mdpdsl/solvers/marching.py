@@ -104,7 +104,8 @@ def march_on(
     problem: Problem, estimate: Estimate, windows: Windows, some: range, enough: float, fresh: bool, tally: Tally
 ) -> None:
     """`march` through some of the windows. The problem need hold no choices outside them."""
-    repeats = np.diff(windows.first) @ windows.repeats.astype(float) / problem.n
+    sizes = np.diff(windows.first[some.start : some.stop + 1])
+    repeats = np.average(windows.repeats[some.start : some.stop], weights=sizes)
     work = int(4 * problem.rows.n_edges * repeats)
     _march.costing(work)(problem, estimate, windows, some.start, some.stop, problem.n, enough, fresh, tally)
 
